@@ -1,0 +1,104 @@
+/* Walks a job's axes and packs its rows into batches. */
+#include <string.h>
+
+#include "batch.h"
+#include "float_mode.h"
+
+/* A row this long pays for a batch of its own, whose counters need not be written out. */
+enum { LONG_ROW_BLOCKS = 128 };
+
+static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static inline void advance(uint64_t *at, const int64_t *stride, int64_t steps) {
+    for (int i = 0; i < OPERAND_COUNT; i++) at[i] += (uint64_t)stride[i] * (uint64_t)steps;
+}
+
+static inline uint64_t offset_at(const fill_job *job, uint64_t at) {
+    return job->is_array[OFFSET] ? *(const uint64_t *)(uintptr_t)at : at;
+}
+
+static inline bool continues(const batch *b, const piece *p, const uint64_t *at, int slot) {
+    return p->slot + p->count == slot &&
+           p->at[OUT] + (uint64_t)(p->count * b->stride[OUT]) == at[OUT] &&
+           p->at[FIRST] + (uint64_t)(p->count * b->stride[FIRST]) == at[FIRST] &&
+           p->at[SECOND] + (uint64_t)(p->count * b->stride[SECOND]) == at[SECOND];
+}
+
+static inline void add_piece(batch *b, const uint64_t *at, int slot, int count) {
+    piece *next = &b->pieces[b->piece_count];
+    if (b->consecutive && b->piece_count > 0 && continues(b, next - 1, at, slot)) {
+        next[-1].count += count;
+        return;
+    }
+    for (int i = 0; i < OPERAND_COUNT; i++) next->at[i] = at[i];
+    next->slot = slot, next->count = count;
+    b->piece_count++;
+}
+
+/* Each of these adds as many of `count` elements as fit, and returns how many. */
+static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count) {
+    const fill_job *job = b->job;
+    const int shift = b->block_shift, lane = (int)(at[INDEX] & ((1u << shift) - 1));
+    const philox_counter first = {job->block + (at[INDEX] >> shift), offset_at(job, at[OFFSET])};
+    if (count >= LONG_ROW_BLOCKS << shift) {
+        batch_flush(b);
+        b->is_run = (uint32_t)first.block < UINT32_MAX - BATCH_BLOCKS;
+    }
+    const int taken = (int)smaller(count, ((BATCH_BLOCKS - b->block_count) << shift) - lane);
+    const int blocks = ((lane + taken) * b->element_words + job->shift + 3) / 4;
+    philox_counter *counters = b->counters + b->block_count;
+    for (int i = 0, written = b->is_run ? 1 : blocks; i < written; i++)
+        counters[i] = (philox_counter){first.block + i, first.offset};
+    add_piece(b, at, (b->block_count << shift) + lane, taken);
+    b->block_count += blocks;
+    return taken;
+}
+
+static inline int add_scattered(batch *b, const uint64_t *at, int64_t count) {
+    const fill_job *job = b->job;
+    const int taken = (int)smaller(count, BATCH_BLOCKS - b->block_count), shift = b->block_shift;
+    const uint64_t step = b->stride[INDEX], offset_stride = b->stride[OFFSET], origin = job->block;
+    philox_counter *counters = b->counters + b->block_count;
+    uint64_t index = at[INDEX], offset = at[OFFSET];
+    for (int i = 0; i < taken; i++, index += step, offset += offset_stride)
+        counters[i] = (philox_counter){origin + (index >> shift), offset_at(job, offset)};
+    add_piece(b, at, b->block_count << shift, taken);
+    b->block_count += taken;
+    return taken;
+}
+
+void fill(const fill_job *job, int64_t begin, int64_t end) {
+    const int inner = job->axis_count - 1;
+    int64_t position[MAX_AXES], rest = begin;
+    uint64_t at[OPERAND_COUNT];
+    memcpy(at, job->start, sizeof at);
+    for (int a = inner; a >= 0; rest /= job->axes[a--].length) {
+        position[a] = rest % job->axes[a].length;
+        advance(at, job->axes[a].stride, position[a]);
+    }
+
+    float_mode mode = enter_ieee_mode();
+    batch b;
+    batch_start(&b, job);
+    for (int64_t left = end - begin; left > 0;) {
+        int64_t count = smaller(left, job->axes[inner].length - position[inner]);
+        int taken = b.consecutive ? add_consecutive(&b, at, count) : add_scattered(&b, at, count);
+        if (b.is_run || b.block_count >= BATCH_BLOCKS) batch_flush(&b);
+        left -= taken;
+        if (taken < count) {
+            position[inner] += taken;
+            advance(at, b.stride, taken);
+            continue;
+        }
+        if (position[inner]) advance(at, b.stride, -position[inner]);
+        position[inner] = 0;
+        for (int a = inner - 1; a >= 0; a--) {
+            advance(at, job->axes[a].stride, 1);
+            if (++position[a] < job->axes[a].length) break;
+            advance(at, job->axes[a].stride, -position[a]);
+            position[a] = 0;
+        }
+    }
+    batch_flush(&b);
+    leave_ieee_mode(mode);
+}

@@ -1,0 +1,151 @@
+/* Words to uniforms, normals and exponentials. */
+#pragma once
+#include "elementary.h"
+#include "storage.h"
+
+enum { BATCH_VECTORS = BATCH_WORDS / LANES };
+
+/* How many steps of `width` vectors cover `words`, rounded up to a multiple of WAYS. */
+INLINE size_t steps_for(size_t words, size_t width) {
+    return (words + width * LANES * WAYS - 1) / (width * LANES * WAYS) * WAYS;
+}
+
+INLINE void store_scaled32(void *out, size_t n, f32v x, const void *shift, const void *scale) {
+    store(out, n, (u32v)(scale ? (f32v)load(shift, n) + (f32v)load(scale, n) * x : x));
+}
+
+INLINE void store_scaled64(void *out, size_t n, f64v x, const void *shift, const void *scale) {
+    store(out, n, (u32v)(scale ? (f64v)load(shift, n) + (f64v)load(scale, n) * x : x));
+}
+
+INLINE f32v top_bits(u32v words, int bits) {
+    return __builtin_convertvector((i32v)(words >> (32 - bits)), f32v);
+}
+
+INLINE f32v unit32(u32v words, int bits) { return top_bits(words, bits) * (1.0f / (1 << bits)); }
+
+/* In a 64-bit lane, a pair's first word is the low half. */
+INLINE f64v open_unit64(u64v pairs) {
+    f64v coarse = fraction_of64(0x1p20, pairs & UINT32_MAX) - 0x1p20;
+    f64v fine = fraction_of64(0x1p-12, pairs >> 32) - (0x1p-12 - 0x1p-65);
+    return coarse + fine;
+}
+
+INLINE u64v first_word_high(u64v pairs) { return pairs << 32 | pairs >> 32; }
+
+TRANSFORM(uniform32) {
+    for (size_t n = 0; n * LANES < count; n += WAYS)
+        EACH(WAYS) store_scaled32(out, n + k, unit32(load(words, n + k), 24), first, second);
+    return false;
+}
+
+TRANSFORM(uniform64) {
+    for (size_t n = 0; n * LANES < 2 * count; n += WAYS) EACH(WAYS) {
+        u64v pairs = (u64v)load(words, n + k);
+        /* Taking both bases from the coarse part is exact, and so is the sum. */
+        f64v coarse = fraction_of64(0x1p20, pairs & 0xFFFFFFE0) - (0x1p20 + 0.5);
+        store_scaled64(out, n + k, coarse + fraction_of64(0.5, pairs >> 38), first, second);
+    }
+    return false;
+}
+
+/* float32 has more than twice the precision of either narrow type, so rounding its sums and
+ * products again gives what narrow arithmetic would. Storing does the last rounding. */
+TRANSFORM(uniform_float16) {
+    for (size_t n = 0; n * LANES < count; n++) {
+        f32v x = unit32(load(words, n), 11);
+        if (second) x = (f32v)load(first, n) + through_float16((f32v)load(second, n) * x);
+        store(out, n, (u32v)x);
+    }
+    return false;
+}
+
+TRANSFORM(uniform_bfloat16) {
+    for (size_t n = 0; n * LANES < count; n++) {
+        f32v x = unit32(load(words, n), 8);
+        if (second) x = (f32v)load(first, n) + through_bfloat16((f32v)load(second, n) * x);
+        store(out, n, (u32v)x);
+    }
+    return false;
+}
+
+TRANSFORM(normal32) {
+    const size_t pairs = steps_for(count, 2);
+    reduced32 u[BATCH_VECTORS / 2];
+    f32v radius[BATCH_VECTORS / 2];
+    u32v angle[BATCH_VECTORS / 2];
+    for (size_t n = 0; n < pairs; n++) {
+        u32v front = load(words, 2 * n), back = load(words, 2 * n + 1);
+        angle[n] = odds32(front, back);
+        f32v fine = fraction_of32(0x1p15f, angle[n] & 255) - (0x1p15f - 0x1p-9f);
+        u[n] = reduce32(top_bits(evens32(front, back), 31) + fine);
+    }
+    for (size_t n = 0; n < pairs; n += WAYS) {
+        f32v square[WAYS];
+        half_minus_log32(u + n, square);
+        EACH(WAYS) radius[n + k] = sqrt32(square[k]);
+    }
+    for (size_t n = 0; n < pairs; n += WAYS) {
+        f32v cosine[WAYS], sine[WAYS];
+        polar32(radius + n, angle + n, cosine, sine);
+        EACH(WAYS) {
+            u32v c = (u32v)cosine[k], s = (u32v)sine[k];
+            store_scaled32(out, 2 * (n + k), (f32v)zip_low32(c, s), first, second);
+            store_scaled32(out, 2 * (n + k) + 1, (f32v)zip_high32(c, s), first, second);
+        }
+    }
+    return false;
+}
+
+TRANSFORM(normal64) {
+    const size_t pairs = steps_for(2 * count, 2);
+    reduced64 u[BATCH_VECTORS / 2];
+    f64v radius[BATCH_VECTORS / 2];
+    u64v angle[BATCH_VECTORS / 2];
+    for (size_t n = 0; n < pairs; n++) {
+        u32v front = load(words, 2 * n), back = load(words, 2 * n + 1);
+        angle[n] = first_word_high((u64v)zip_high64(front, back));
+        u[n] = reduce64(open_unit64((u64v)zip_low64(front, back)));
+    }
+    for (size_t n = 0; n < pairs; n += WAYS) {
+        f64v square[WAYS];
+        half_minus_log64(u + n, square);
+        EACH(WAYS) radius[n + k] = sqrt64(square[k]);
+    }
+    for (size_t n = 0; n < pairs; n += WAYS) {
+        f64v cosine[WAYS], sine[WAYS];
+        polar64(radius + n, angle + n, cosine, sine);
+        EACH(WAYS) {
+            u32v c = (u32v)cosine[k], s = (u32v)sine[k];
+            store_scaled64(out, 2 * (n + k), (f64v)zip_low64(c, s), first, second);
+            store_scaled64(out, 2 * (n + k) + 1, (f64v)zip_high64(c, s), first, second);
+        }
+    }
+    return false;
+}
+
+TRANSFORM(exponential32) {
+    const size_t vectors = steps_for(count, 1);
+    reduced32 u[BATCH_VECTORS];
+    for (size_t n = 0; n < vectors; n++) u[n] = reduce32(top_bits(load(words, n), 31) + 0.5f);
+    for (size_t n = 0; n < vectors; n += WAYS) {
+        f32v x[WAYS];
+        half_minus_log32(u + n, x);
+        EACH(WAYS) x[k] += x[k];
+        EACH(WAYS) store(out, n + k, (u32v)(second ? x[k] * (f32v)load(second, n + k) : x[k]));
+    }
+    return false;
+}
+
+TRANSFORM(exponential64) {
+    const size_t vectors = steps_for(2 * count, 1);
+    reduced64 u[BATCH_VECTORS];
+    for (size_t n = 0; n < vectors; n++) u[n] = reduce64(open_unit64((u64v)load(words, n)));
+    for (size_t n = 0; n < vectors; n += WAYS) {
+        f64v x[WAYS];
+        half_minus_log64(u + n, x);
+        EACH(WAYS) x[k] += x[k];
+        EACH(WAYS) store(out, n + k, (u32v)(second ? x[k] * (f64v)load(second, n + k) : x[k]));
+    }
+    return false;
+}

@@ -1,0 +1,71 @@
+/* Words to raw bits, coin flips and bounded integers. */
+#pragma once
+
+TRANSFORM(bits32) {
+    for (size_t n = 0; n * LANES < count; n += 4) EACH(4) store(out, n + k, load(words, n + k));
+    return false;
+}
+
+TRANSFORM(bits64) {
+    for (size_t n = 0; n * LANES < 2 * count; n++)
+        store(out, n, (u32v)first_word_high((u64v)load(words, n)));
+    return false;
+}
+
+TRANSFORM(bernoulli32) {
+    for (size_t n = 0; n * LANES < count; n++)
+        store(out, n, (u32v)(load(words, n) <= load(first, n)) & load(second, n));
+    return false;
+}
+
+TRANSFORM(bernoulli64) {
+    for (size_t n = 0; n * LANES < 2 * count; n++) {
+        i64v word = (i64v)load_widened(words + n * LANES / 2);
+        store(out, n, (u32v)(word <= (i64v)load(first, n)) & load(second, n));
+    }
+    return false;
+}
+
+INLINE bool any(u32v lanes) {
+    uint64_t all = 0;
+    EACH(LANES / 2) all |= ((u64v)lanes)[k];
+    return all != 0;
+}
+
+/* Lemire's method can reject only where the product's low half is below the span. */
+TRANSFORM(integers32) {
+    u32v doubtful = {0};
+    for (size_t n = 0; n * LANES < count; n++) {
+        u32v word = load(words, n), span = load(second, n) + 1, high, low;
+        multiply_wide(word, span, &high, &low);
+        doubtful |= (u32v)(low < span);
+        /* A span of 2^32 wraps to 0, and keeps the whole word. */
+        store(out, n, load(first, n) + (turn(high) | (word & (u32v)(span == 0))));
+    }
+    return any(doubtful);
+}
+
+TRANSFORM(integers64) {
+    u32v doubtful = {0};
+    for (size_t n = 0; n * LANES < 2 * count; n += 2) EACH(2) {
+        u64v word = load_widened(words + (n + k) * LANES / 2), range = (u64v)load(second, n + k);
+        u64v product = multiply_low64(word, range) + word;
+        doubtful |= (u32v)((u32v)product <= (u32v)range);
+        store(out, n + k, (u32v)((u64v)load(first, n + k) + (product >> 32)));
+    }
+    return any((u32v)((u64v)doubtful & UINT32_MAX));
+}
+
+/* No instruction set has a 64 x 64 bit high product, so this one is scalar. */
+TRANSFORM(wide_integers64) {
+    bool doubtful = false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t pair = (uint64_t)words[2 * i] << 32 | words[2 * i + 1];
+        uint64_t range = ((const uint64_t *)second)[i];
+        unsigned __int128 product = (unsigned __int128)pair * range + pair;
+        uint64_t value = ((const uint64_t *)first)[i] + (uint64_t)(product >> 64);
+        doubtful |= ((uint64_t)product <= range) | (range <= UINT32_MAX);
+        memcpy((char *)out + i * sizeof value, &value, sizeof value);
+    }
+    return doubtful;
+}

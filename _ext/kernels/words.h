@@ -1,0 +1,72 @@
+/* Philox over vectors: each lane holds one block, each vector one of its four words. */
+#pragma once
+
+enum { STEP_BLOCKS = PHILOX_WAYS * LANES };
+
+typedef struct {
+    u32v c0, c1, c2, c3;
+} block_lanes;
+
+/* Between blocks in memory order and one block to a lane; its own inverse. */
+INLINE block_lanes transpose(block_lanes x) {
+    u32v a = zip_low32(x.c0, x.c1), b = zip_high32(x.c0, x.c1);
+    u32v c = zip_low32(x.c2, x.c3), d = zip_high32(x.c2, x.c3);
+    return (block_lanes){zip_low64(a, c), zip_high64(a, c), zip_low64(b, d), zip_high64(b, d)};
+}
+
+/* Hides how a value was made. Otherwise the compiler regroups the XORs and puts two of them
+ * after the multiply, where one will do. */
+INLINE u32v settled(u32v value) {
+#ifdef SEPARATE_XORS
+    __asm__("" : "+x"(value));
+#endif
+    return value;
+}
+
+/* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
+ * orders, so after an even number c0 and c2 are straight again. */
+INLINE void encrypt(const philox_key *restrict key, block_lanes *x, uint32_t *restrict words) {
+    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(PHILOX_WAYS) {
+        u32v high_p, low_p, high_q, low_q;
+        multiply_wide(x[k].c0, SPLAT(u32v, PHILOX_M0), &high_p, &low_p);
+        multiply_wide(x[k].c2, SPLAT(u32v, PHILOX_M1), &high_q, &low_q);
+        x[k] = (block_lanes){high_q ^ settled(x[k].c1 ^ key->round[r][0]), low_q,
+                             high_p ^ settled(x[k].c3 ^ key->round[r][1]), low_p};
+    }
+    EACH(PHILOX_WAYS) {
+        block_lanes y = transpose((block_lanes){x[k].c0, turn(x[k].c1), x[k].c2, turn(x[k].c3)});
+        store(words, 4 * k, y.c0);
+        store(words, 4 * k + 1, y.c1);
+        store(words, 4 * k + 2, y.c2);
+        store(words, 4 * k + 3, y.c3);
+    }
+}
+
+/* Only c0 varies, so the compiler lifts half of the first two rounds out of the loop. */
+static void run(const philox_key *restrict key, philox_counter first, size_t count,
+                uint32_t *restrict words) {
+    u32v low = {0};
+    EACH(LANES) low[k] = k % 4 * GROUPS + k / 4; /* the order that `transpose` straightens */
+    low += (uint32_t)first.block;
+    for (size_t done = 0; done < count; done += STEP_BLOCKS, low += (uint32_t)STEP_BLOCKS) {
+        block_lanes x[PHILOX_WAYS];
+        EACH(PHILOX_WAYS) x[k] = (block_lanes){
+            low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
+            SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
+        encrypt(key, x, words + 4 * done);
+    }
+}
+
+static void gather(const philox_key *restrict key, const philox_counter *at, size_t count,
+                   uint32_t *restrict words) {
+    for (size_t done = 0; done < count; done += STEP_BLOCKS) {
+        block_lanes x[PHILOX_WAYS];
+        EACH(PHILOX_WAYS) {
+            const philox_counter *c = at + done + k * LANES;
+            x[k] = transpose((block_lanes){load(c, 0), load(c, 1), load(c, 2), load(c, 3)});
+            x[k].c1 = turn(x[k].c1);
+            x[k].c3 = turn(x[k].c3);
+        }
+        encrypt(key, x, words + 4 * done);
+    }
+}

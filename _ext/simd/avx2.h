@@ -1,0 +1,45 @@
+/* AVX2 with F16C. */
+#pragma once
+#define VECTOR_BYTES 32
+#include "vectors.h"
+
+enum { PHILOX_WAYS = 3 };
+#define SEPARATE_XORS /* there is no three-way XOR */
+
+INLINE u32v evens32(u32v a, u32v b) { return (u32v)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88); }
+INLINE u32v odds32(u32v a, u32v b) { return (u32v)_mm256_shuffle_ps((__m256)a, (__m256)b, 0xDD); }
+INLINE u32v zip_low32(u32v a, u32v b) { return (u32v)_mm256_unpacklo_epi32((__m256i)a, (__m256i)b); }
+INLINE u32v zip_high32(u32v a, u32v b) { return (u32v)_mm256_unpackhi_epi32((__m256i)a, (__m256i)b); }
+INLINE u32v zip_low64(u32v a, u32v b) { return (u32v)_mm256_unpacklo_epi64((__m256i)a, (__m256i)b); }
+INLINE u32v zip_high64(u32v a, u32v b) { return (u32v)_mm256_unpackhi_epi64((__m256i)a, (__m256i)b); }
+
+INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
+
+/* One shuffle gathers the high halves if lanes 1 and 2 may trade places. */
+INLINE void multiply_wide(u32v a, u32v b, u32v *high, u32v *low) {
+    u32v odd_b = {b[1], b[1], b[3], b[3], b[5], b[5], b[7], b[7]}; /* free for a constant */
+    u64v even = multiply_low64((u64v)a, (u64v)b);
+    u64v odd = multiply_low64((u64v)a >> 32, (u64v)odd_b);
+    *high = odds32((u32v)even, (u32v)odd);
+    *low = a * b;
+}
+INLINE u32v turn(u32v a) { return (u32v)_mm256_shuffle_epi32((__m256i)a, 0xD8); }
+
+INLINE u64v load_widened(const uint32_t *words) {
+    return (u64v)_mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)words));
+}
+
+INLINE f32v sqrt32(f32v a) { return _mm256_sqrt_ps(a); }
+INLINE f64v sqrt64(f64v a) { return _mm256_sqrt_pd(a); }
+INLINE f32v min32(f32v a, f32v b) { return _mm256_min_ps(a, b); }
+INLINE f64v min64(f64v a, f64v b) { return _mm256_min_pd(a, b); }
+INLINE f32v choose32(u32v selector, f32v set, f32v clear) {
+    return _mm256_blendv_ps(clear, set, (__m256)selector);
+}
+INLINE f64v choose64(u64v selector, f64v set, f64v clear) {
+    return _mm256_blendv_pd(clear, set, (__m256d)selector);
+}
+
+INLINE u16v to_float16(f32v a) { return (u16v)_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT); }
+INLINE f32v from_float16(u16v a) { return _mm256_cvtph_ps((__m128i)a); }
+INLINE u32v widen16(u16v a) { return (u32v)_mm256_cvtepu16_epi32((__m128i)a); }

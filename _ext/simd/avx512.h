@@ -1,0 +1,43 @@
+/* AVX-512 F, BW and DQ. */
+#pragma once
+#define VECTOR_BYTES 64
+#include "vectors.h"
+
+enum { PHILOX_WAYS = 3 };
+
+INLINE u32v evens32(u32v a, u32v b) { return (u32v)_mm512_shuffle_ps((__m512)a, (__m512)b, 0x88); }
+INLINE u32v odds32(u32v a, u32v b) { return (u32v)_mm512_shuffle_ps((__m512)a, (__m512)b, 0xDD); }
+INLINE u32v zip_low32(u32v a, u32v b) { return (u32v)_mm512_unpacklo_epi32((__m512i)a, (__m512i)b); }
+INLINE u32v zip_high32(u32v a, u32v b) { return (u32v)_mm512_unpackhi_epi32((__m512i)a, (__m512i)b); }
+INLINE u32v zip_low64(u32v a, u32v b) { return (u32v)_mm512_unpacklo_epi64((__m512i)a, (__m512i)b); }
+INLINE u32v zip_high64(u32v a, u32v b) { return (u32v)_mm512_unpackhi_epi64((__m512i)a, (__m512i)b); }
+
+INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm512_mul_epu32((__m512i)a, (__m512i)b); }
+
+/* A masked shuffle swaps one product's halves and merges the other's, so lanes keep their order. */
+INLINE void multiply_wide(u32v a, u32v b, u32v *high, u32v *low) {
+    __m512i even = (__m512i)multiply_low64((u64v)a, (u64v)b);
+    __m512i odd = (__m512i)multiply_low64((u64v)a >> 32, (u64v)b >> 32);
+    *high = (u32v)_mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_CDAB);
+    *low = (u32v)_mm512_mask_shuffle_epi32(even, 0xAAAA, odd, _MM_PERM_CDAB);
+}
+INLINE u32v turn(u32v a) { return a; }
+
+INLINE u64v load_widened(const uint32_t *words) {
+    return (u64v)_mm512_cvtepu32_epi64(_mm256_loadu_si256((const __m256i *)words));
+}
+
+INLINE f32v sqrt32(f32v a) { return _mm512_sqrt_ps(a); }
+INLINE f64v sqrt64(f64v a) { return _mm512_sqrt_pd(a); }
+INLINE f32v min32(f32v a, f32v b) { return _mm512_min_ps(a, b); }
+INLINE f64v min64(f64v a, f64v b) { return _mm512_min_pd(a, b); }
+INLINE f32v choose32(u32v selector, f32v set, f32v clear) {
+    return _mm512_mask_blend_ps(_mm512_movepi32_mask((__m512i)selector), clear, set);
+}
+INLINE f64v choose64(u64v selector, f64v set, f64v clear) {
+    return _mm512_mask_blend_pd(_mm512_movepi64_mask((__m512i)selector), clear, set);
+}
+
+INLINE u16v to_float16(f32v a) { return (u16v)_mm512_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT); }
+INLINE f32v from_float16(u16v a) { return _mm512_cvtph_ps((__m256i)a); }
+INLINE u32v widen16(u16v a) { return (u32v)_mm512_cvtepu16_epi32((__m256i)a); }
