@@ -31,6 +31,18 @@ void permute(const kernel_table *kernels, uint64_t seed, uint64_t offset, uint64
     }
 }
 
+void exponentiate_exactly(const kernel_table *kernels, size_t count, double *values) {
+    const double underflow = -746;
+    const size_t whole = count - count % GRANULE, tail_size = count % GRANULE * sizeof *values;
+    double tail[GRANULE] = {0};
+    memcpy(tail, values + whole, tail_size);
+    float_mode mode = enter_ieee_mode();
+    kernels->exponentiate(whole, underflow, values);
+    kernels->exponentiate(count - whole, underflow, tail);
+    leave_ieee_mode(mode);
+    memcpy(values + whole, tail, tail_size);
+}
+
 enum { CHAINS = 8 };
 
 /* NaN is ignored here, and shows in the total instead. */

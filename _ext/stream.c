@@ -98,7 +98,7 @@ void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, siz
     transform_kernel *transform = s->kernels->transform[size == 4 ? INTEGERS_32 : INTEGERS_64];
     const uint64_t limit = limit_for(&(lemire_limit){0, 0}, range);
     /* Past this span, most batches hold a doubtful word and the vector pass would be wasted. */
-    const bool vectors = range < (1 << 22) && count > BATCH_WORDS + GRANULE;
+    const bool vectors = (range < (1 << 22) || (limit == 0 && !wide)) && count > BATCH_WORDS + GRANULE;
     batch_values lows, ranges;
     if (vectors) {
         repeat_value(&lows, low, size, BATCH_WORDS);
@@ -109,7 +109,8 @@ void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, siz
         size_t taken = (BATCH_WORDS - cursor) >> wide;
         if (taken > count) taken = count;
         size_t kept = taken;
-        if (!vectors || count < taken + GRANULE || transform(words, taken, &lows, &ranges, out))
+        if (!vectors || count < taken + GRANULE ||
+            (transform(words, taken, &lows, &ranges, out) && limit > 0))
             kept = keep_accepted(words, taken, low, range, limit, size, out);
         s->cursor = cursor + (uint32_t)(taken << wide);
         count -= kept, out += kept * size;

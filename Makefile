@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet
+
+NATIVE_SOURCES := setup.py $(shell find _ext -type f)
+
+.PHONY: build demo test lint bench gpu-check
+
+build: $(VENV)/built
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build $(VENV)/test-tools
+	$(BIN)/python -m pytest -n auto
+
+lint: build $(VENV)/test-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: build $(VENV)/bench-tools
+	$(BIN)/python -m benchmarks
+
+# Works offline, with the Python and the packages that are already there.
+gpu-check:
+	PYTHON=$(PYTHON) tools/gpu_check.sh
+
+$(VENV)/created:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) "pip>=25.1"
+	touch $@
+
+$(VENV)/built: $(VENV)/created pyproject.toml $(NATIVE_SOURCES)
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/test-tools: pyproject.toml | $(VENV)/built
+	$(PIP) --group test --group lint --editable ".[cuda,dask,dpsgd,onnx]"
+	touch $@
+
+# mkl_random has wheels for x86-64 only; the table leaves it out when it is missing.
+$(VENV)/bench-tools: pyproject.toml | $(VENV)/built
+	$(PIP) --group bench
+	-$(PIP) --only-binary :all: mkl_random
+	touch $@

@@ -1,0 +1,194 @@
+# cython: boundscheck=False
+"""The SIMD engine, for opake's own use. It trusts its arguments."""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
+
+from opake cimport _kernels as c
+
+import numpy as np
+
+cnp.import_array()
+
+TRANSFORMS = {
+    "bits_32": c.BITS_32,
+    "bits_64": c.BITS_64,
+    "uniform_float16": c.UNIFORM_FLOAT16,
+    "uniform_bfloat16": c.UNIFORM_BFLOAT16,
+    "uniform_32": c.UNIFORM_32,
+    "uniform_64": c.UNIFORM_64,
+    "normal_32": c.NORMAL_32,
+    "normal_64": c.NORMAL_64,
+    "exponential_32": c.EXPONENTIAL_32,
+    "exponential_64": c.EXPONENTIAL_64,
+    "bernoulli_32": c.BERNOULLI_32,
+    "bernoulli_64": c.BERNOULLI_64,
+    "integers_32": c.INTEGERS_32,
+    "integers_64": c.INTEGERS_64,
+    "wide_integers_64": c.WIDE_INTEGERS_64,
+}
+STORAGES = {
+    "working": c.AS_WORKING,
+    "float16": c.AS_FLOAT16,
+    "bfloat16": c.AS_BFLOAT16,
+    "low_16": c.AS_LOW_16,
+    "low_8": c.AS_LOW_8,
+}
+
+cdef enum:
+    CHUNK = 3 << 14  # a whole number of batches
+    # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
+    CHUNKS_BETWEEN_SIGNALS = 512
+    WORTH_RELEASING_GIL = 4096
+
+cdef const c.kernel_table *chosen = c.supported_kernels(0)
+
+
+cdef const kernel_table *kernels() noexcept nogil:
+    return chosen
+
+
+cdef void exponentiate(size_t count, double *values) noexcept nogil:
+    c.exponentiate_exactly(chosen, count, values)
+
+
+def supported_isas():
+    """The instruction sets that this processor runs, fastest first."""
+    names = []
+    while c.supported_kernels(len(names)):
+        names.append(c.supported_kernels(len(names)).name.decode())
+    return names
+
+
+def current_isa():
+    return chosen.name.decode()
+
+
+def use_isa(name):
+    global chosen
+    chosen = c.supported_kernels(supported_isas().index(name))
+
+
+def address(cnp.ndarray array not None):
+    return <uintptr_t>cnp.PyArray_DATA(array)
+
+
+cdef class Task:
+    """Work on a range of elements, which any number of threads may share."""
+
+    cdef c.shared_range range
+
+    @property
+    def size(self):
+        return self.range.size
+
+    def work(self):
+        """Do chunks until none is left to start."""
+        cdef bint more = True
+        if self.range.size < WORTH_RELEASING_GIL:
+            self.do_some_chunks()
+            return
+        while more:
+            PyErr_CheckSignals()
+            with nogil:
+                more = self.do_some_chunks()
+
+    def close(self):
+        """Start no more chunks, and wait for those that other threads have started."""
+        with nogil:
+            c.stop_sharing(&self.range)
+
+    cdef bint do_some_chunks(self) noexcept nogil:
+        cdef int64_t begin, count
+        for _ in range(CHUNKS_BETWEEN_SIGNALS):
+            count = c.claim(&self.range, CHUNK, &begin)
+            if count == 0:
+                return False
+            self.do_chunk(begin, count)
+            c.report_finished(&self.range, count)
+        return True
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        pass
+
+
+cdef class Fill(Task):
+    """Writes a request to a destination, along axes shaped like `opake._request.Axis`."""
+
+    cdef c.fill_job job
+    cdef object borrowed
+
+    def __init__(self, c.transform_id transform, c.storage_id storage, request, destination, axes):
+        cdef c.fill_job *job = &self.job
+        self.borrowed = request, destination
+        job.kernels, job.transform, job.storage = chosen, transform, storage
+        c.philox_schedule(request.seed, &job.key)
+        job.block, job.shift = request.block, request.shift
+        job.start[c.OUT], job.start[c.INDEX] = destination.pointer, request.first
+        self.set_operand(c.OFFSET, request.offset)
+        if request.parameters is not None:
+            job.has_parameters = True
+            self.set_operand(c.FIRST, request.parameters[0])
+            self.set_operand(c.SECOND, request.parameters[1])
+        if request.addend is not None:
+            job.first_is_addend = job.is_array[c.FIRST] = True
+            job.start[c.FIRST] = request.addend.pointer
+
+        cdef int64_t size = 1
+        cdef tuple axis
+        for axis_like in axes:
+            axis = tuple(axis_like)
+            job.axes[job.axis_count].length = axis[0]
+            for operand in range(<int>c.OPERAND_COUNT):
+                job.axes[job.axis_count].stride[operand] = axis[1 + operand]
+            size *= job.axes[job.axis_count].length
+            job.axis_count += 1
+        self.range.size = size
+
+    cdef set_operand(self, int operand, value):
+        if not cnp.PyArray_Check(value):
+            self.job.start[operand] = value
+            return
+        cdef void *data = cnp.PyArray_DATA(value)
+        if cnp.PyArray_NDIM(value) > 0:
+            self.job.is_array[operand], self.job.start[operand] = True, <uintptr_t>data
+        elif cnp.PyArray_ITEMSIZE(value) == 4:
+            self.job.start[operand] = (<uint32_t *>data)[0]
+        else:
+            self.job.start[operand] = (<uint64_t *>data)[0]
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        c.fill(&self.job, begin, begin + count)
+
+
+cdef class Permute(Task):
+    """Writes positions `first`, `first + step`, ... of a permutation of more than 256 items."""
+
+    cdef uint64_t seed, offset, n, first
+    cdef int64_t step
+    cdef int64_t[::1] out
+
+    def __init__(self, seed, offset, n, first, step, out):
+        self.seed, self.offset, self.n, self.first, self.step = seed, offset, n, first, step
+        self.out = out
+        self.range.size = len(out)
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        c.permute(chosen, self.seed, self.offset, self.n, self.first + begin * self.step,
+                  self.step, count, <uint64_t *>&self.out[begin])
+
+
+def pick_classes(cnp.ndarray logits not None, const double[:, ::1] uniforms, int64_t[:, ::1] out):
+    """Turns each row of uniforms into classes. Returns the first row with bad logits, or None."""
+    cdef Py_ssize_t row, classes = cnp.PyArray_DIM(logits, 1), count = uniforms.shape[1]
+    cdef int size = cnp.PyArray_ITEMSIZE(logits)
+    cdef const char *data = cnp.PyArray_BYTES(logits)
+    cdef double[::1] sums = np.zeros(classes + c.GRANULE)
+    with nogil:
+        for row in range(cnp.PyArray_DIM(logits, 0)):
+            if not c.accumulate_weights(chosen, data + row * classes * size, size, classes, &sums[0]):
+                with gil:
+                    return row
+            if count:
+                c.pick_classes(&sums[0], classes, &uniforms[row, 0], count, &out[row, 0])

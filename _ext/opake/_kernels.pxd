@@ -1,0 +1,89 @@
+# The C engine's declarations. Each header explains its own.
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+cdef extern from "kernels.h" nogil:
+    enum: GRANULE, BATCH_WORDS
+
+    ctypedef enum transform_id:
+        BITS_32, BITS_64, UNIFORM_FLOAT16, UNIFORM_BFLOAT16, UNIFORM_32, UNIFORM_64
+        NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64, BERNOULLI_32, BERNOULLI_64
+        INTEGERS_32, INTEGERS_64, WIDE_INTEGERS_64
+
+    ctypedef enum storage_id:
+        AS_WORKING, AS_FLOAT16, AS_BFLOAT16, AS_LOW_16, AS_LOW_8
+
+    ctypedef struct philox_key:
+        pass
+
+    ctypedef struct philox_counter:
+        uint64_t block, offset
+
+    ctypedef struct kernel_table:
+        const char *name
+
+    const kernel_table *supported_kernels(int rank)
+    void philox_schedule(uint64_t seed, philox_key *key)
+    int words_per_element(transform_id transform)
+    int working_size(transform_id transform)
+
+cdef extern from "fill.h" nogil:
+    enum: OUT, INDEX, OFFSET, FIRST, SECOND, OPERAND_COUNT, MAX_AXES
+
+    ctypedef struct fill_axis:
+        int64_t length
+        int64_t stride[OPERAND_COUNT]
+
+    ctypedef struct fill_job:
+        const kernel_table *kernels
+        transform_id transform
+        storage_id storage
+        philox_key key
+        uint64_t block
+        int shift
+        uint64_t start[OPERAND_COUNT]
+        bint is_array[OPERAND_COUNT]
+        bint has_parameters, first_is_addend
+        int axis_count
+        fill_axis axes[MAX_AXES]
+
+    void fill(const fill_job *job, int64_t begin, int64_t end)
+
+cdef extern from "sharing.h" nogil:
+    ctypedef struct shared_range:
+        int64_t size
+
+    int64_t claim(shared_range *range, int64_t most, int64_t *begin)
+    void report_finished(shared_range *range, int64_t count)
+    void stop_sharing(shared_range *range)
+
+cdef extern from "sampling.h" nogil:
+    void permute(const kernel_table *kernels, uint64_t seed, uint64_t offset, uint64_t n,
+                 uint64_t first, int64_t step, size_t count, uint64_t *out)
+    void exponentiate_exactly(const kernel_table *kernels, size_t count, double *values)
+    bint accumulate_weights(const kernel_table *kernels, const void *logits, int logit_size,
+                            size_t classes, double *sums)
+    void pick_classes(const double *sums, size_t classes, const double *uniforms, size_t count,
+                      int64_t *out)
+
+cdef extern from "stream.h" nogil:
+    enum: SMALL_DRAW
+
+    ctypedef struct word_stream:
+        philox_counter at
+        uint64_t seed
+
+    void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset)
+    void stream_seek(word_stream *s, uint64_t block, uint32_t word)
+    uint64_t stream_block(const word_stream *s)
+    uint32_t stream_word(const word_stream *s)
+    uint32_t stream_next32(void *state)
+    uint64_t stream_next64(void *state)
+    uint64_t stream_next_raw(void *state)
+    double stream_next_double(void *state)
+    void stream_draw(word_stream *s, transform_id transform, const uint64_t *parameters,
+                     size_t skip, size_t count, void *out)
+    void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count,
+                         char *out)
+    void stream_shuffle(word_stream *s, char *items, size_t size, ptrdiff_t stride, uint32_t top,
+                        uint32_t bottom)

@@ -1,0 +1,31 @@
+"""Counter-based random numbers: one key gives the same bits on every CPU and GPU.
+
+`default_rng` replaces NumPy's, and `opake.random` has immutable keys and the draws made from them.
+"""
+
+try:
+    import opake._engine  # noqa: F401
+except ModuleNotFoundError as error:
+    if error.name != "opake._engine":
+        raise
+    raise ImportError(
+        "opake's extension modules are not built. In the checkout, run `make build`, or "
+        "`pip install -e .` in your own environment."
+    ) from None
+
+from opake import exceptions, random
+from opake._generator import Generator, default_rng
+from opake._philox import Philox4x32
+from opake._threads import get_num_threads, set_num_threads
+from opake._version import __version__
+
+__all__ = [
+    "Generator",
+    "Philox4x32",
+    "__version__",
+    "default_rng",
+    "exceptions",
+    "get_num_threads",
+    "random",
+    "set_num_threads",
+]

@@ -1,0 +1,87 @@
+"""The only place that knows NumPy arrays, torch tensors and CUDA arrays apart.
+
+Each library has a module here with `describe`, `empty_like` and `to_host`.
+"""
+
+import importlib
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._arrays import ndarrays
+from opake._arrays.devices import device_index
+from opake._arrays.overlap import overlaps_itself
+from opake._checks import wrong_type
+from opake._dtypes import ElementType
+from opake._request import Destination
+from opake.exceptions import ConfigurationError, InputTypeError
+
+
+def _library(array: object) -> ModuleType | None:
+    if isinstance(array, np.ndarray):
+        return ndarrays
+    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+        return sys.modules.get(f"{__name__}.tensors") or _load("tensors")
+    if hasattr(array, "__cuda_array_interface__"):
+        return sys.modules.get(f"{__name__}.cuda_arrays") or _load("cuda_arrays")
+    return None
+
+
+def _load(module: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{module}")
+
+
+def _known_library(array: object, name: str) -> ModuleType:
+    library = _library(array)
+    if library is None:
+        raise wrong_type(name, "a NumPy array, a torch tensor or a CUDA array", array)
+    return library
+
+
+def readable(array: object, name: str) -> Destination:
+    """Describe an array that will only be read."""
+    described: Destination = _known_library(array, name).describe(array, name, False)
+    return described
+
+
+def writable(array: object, name: str = "out", device: object = None) -> Destination:
+    """Describe an array that will be filled. If `device` is given, the array must be there."""
+    described: Destination = _known_library(array, name).describe(array, name, True)
+    if described.strides and overlaps_itself(
+        described.shape, described.strides, described.type.size
+    ):
+        raise ConfigurationError(f"{name} has elements that share memory with each other")
+    if device is not None:
+        on_gpu, index = device_index(device)
+        if on_gpu != (described.device is not None) or index not in (None, described.device):
+            actual = "cpu" if described.device is None else f"cuda:{described.device}"
+            raise ConfigurationError(f"device is {device!r}, but {name} is on {actual!r}")
+    return described
+
+
+def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> Destination:
+    """A new C-contiguous array: NumPy's on the host, opake's own on a GPU."""
+    if device is not None:
+        on_gpu, index = device_index(device)
+        if on_gpu:
+            allocated: Destination = _load("cuda_arrays").allocate(shape, element, index)
+            return allocated
+    return ndarrays.allocate(shape, element)
+
+
+def allocate_like(array: Destination) -> Destination:
+    """A new array of the same library, shape, type and device."""
+    return writable(_known_library(array.owner, "array").empty_like(array.owner))
+
+
+def to_host(value: object, name: str) -> NDArray[Any]:
+    """Any array or nested sequence as a NumPy array, which may share its memory."""
+    library = _library(value)
+    try:
+        array: NDArray[Any] = library.to_host(value) if library else np.asarray(value)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputTypeError(f"{name} cannot be read as an array: {error}") from error
+    return array.astype(np.float32) if array.dtype.type.__name__ == "bfloat16" else array

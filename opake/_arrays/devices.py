@@ -1,0 +1,18 @@
+"""Reads the `device` argument."""
+
+import re
+
+from opake._checks import wrong_type
+from opake.exceptions import ConfigurationError
+
+_DEVICE = re.compile(r"cpu(?::0)?|(cuda)(?::([0-9]{1,9}))?")
+
+
+def device_index(device: object) -> tuple[bool, int | None]:
+    """Whether `device` is a GPU, and its index if it gives one."""
+    if not isinstance(device, str) and type(device).__module__ != "torch":
+        raise wrong_type("device", "a string or a torch.device", device)
+    match = _DEVICE.fullmatch(str(device))
+    if match is None:
+        raise ConfigurationError(f"device must be 'cpu', 'cuda' or 'cuda:N', not {str(device)!r}")
+    return bool(match[1]), int(match[2]) if match[2] else None

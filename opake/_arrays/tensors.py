@@ -1,0 +1,69 @@
+"""torch tensors, on the host or on a GPU."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from opake._dtypes import element_type
+from opake._request import Destination
+from opake.exceptions import ConfigurationError, InputTypeError
+
+
+def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
+    _check_plain(tensor, name)
+    element = element_type(tensor.dtype, f"{name}'s dtype")
+    if writing:
+        _check_autograd(tensor, name)
+    shape = tuple(tensor.shape)
+    strides = None if tensor.is_contiguous() else tuple([s * element.size for s in tensor.stride()])
+    described = Destination(tensor, _pointer(tensor, name), shape, strides, element)
+    if not tensor.is_inference():
+        described.on_write = torch.autograd.graph.increment_version
+    if tensor.is_cuda:
+        described.device = tensor.get_device()
+        described.stream = torch.cuda.current_stream(described.device).cuda_stream
+    return described
+
+
+def empty_like(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty_like(tensor)
+
+
+def to_host(tensor: torch.Tensor) -> NDArray[Any]:
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+
+
+def _check_plain(tensor: torch.Tensor, name: str) -> None:
+    if not (tensor.is_cpu or tensor.is_cuda):
+        raise ConfigurationError(f"{name} is on device '{tensor.device}'; use 'cpu' or 'cuda'")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise InputTypeError(f"{name} must be a dense tensor, not a sparse or nested one")
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise InputTypeError(
+            f"{name} is a {type(tensor).__name__}, which does not own plain memory "
+            "(opake.distributed.fill_dtensor fills a DTensor)"
+        )
+    if tensor.is_neg():
+        raise ConfigurationError(f"{name} is a negated view; call resolve_neg() first")
+
+
+def _check_autograd(tensor: torch.Tensor, name: str) -> None:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ConfigurationError(f"{name} requires grad; fill it under torch.no_grad()")
+    if tensor.is_inference() and not torch.is_inference_mode_enabled():
+        raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")
+
+
+def _pointer(tensor: torch.Tensor, name: str) -> int:
+    try:
+        pointer, available = tensor.data_ptr(), tensor.untyped_storage().nbytes()
+    except RuntimeError as error:
+        raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
+    if tensor.numel() == 0:
+        return pointer
+    # FSDP, for one, frees a tensor's storage and keeps its shape.
+    last = sum([(n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True)])
+    if not pointer or (tensor.storage_offset() + last + 1) * tensor.element_size() > available:
+        raise ConfigurationError(f"{name}'s storage is smaller than its shape needs")
+    return pointer

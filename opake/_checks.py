@@ -1,0 +1,71 @@
+"""Checks of scalar arguments, shared by every public function."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opake.exceptions import ConfigurationError, InputTypeError
+
+Integer: TypeAlias = int | np.integer[Any]
+ShapeLike: TypeAlias = Integer | Sequence[Integer]
+
+MAX_ELEMENTS = 2**56
+MAX_AXES = 64
+
+
+def wrong_type(name: str, expected: str, value: object) -> InputTypeError:
+    return InputTypeError(f"{name} must be {expected}, not {type(value).__name__}")
+
+
+def shown(value: int) -> str:
+    """An integer for a message. Python refuses to print very long ones."""
+    return str(value) if value.bit_length() <= 256 else f"an integer of {value.bit_length()} bits"
+
+
+def integer(value: object, name: str) -> int:
+    """A Python or NumPy integer as an int. Bools and floats are refused."""
+    if type(value) is int:
+        return value
+    if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
+        return int(value)
+    raise wrong_type(name, "an integer", value)
+
+
+def integer_between(value: object, name: str, lowest: int, highest: int) -> int:
+    number = integer(value, name)
+    if not lowest <= number <= highest:
+        raise ConfigurationError(f"{name} must be from {lowest} to {highest}, not {shown(number)}")
+    return number
+
+
+def unsigned64(value: object, name: str) -> int:
+    """64 bits, where a negative number stands for its two's complement."""
+    number = integer(value, name)
+    if not -(2**63) <= number < 2**64:
+        raise ConfigurationError(f"{name} must lie in [-2**63, 2**64), not {shown(number)}")
+    return number % 2**64
+
+
+def logical_shape(shape: object, name: str = "shape") -> tuple[int, ...]:
+    if type(shape) is int and 0 <= shape <= MAX_ELEMENTS:
+        return (shape,)
+    if isinstance(shape, np.ndarray) and shape.ndim <= 1:
+        shape = shape.tolist()
+    if not isinstance(shape, tuple | list):
+        if not isinstance(shape, int | np.integer):
+            raise wrong_type(name, "an integer or a tuple of integers", shape)
+        shape = (shape,)
+    if len(shape) > MAX_AXES:
+        raise ConfigurationError(f"{name} may have {MAX_AXES} axes, not {len(shape)}")
+    each = f"each length in {name}"
+    lengths = tuple([integer_between(length, each, 0, MAX_ELEMENTS) for length in shape])
+    check_size(lengths, name)
+    return lengths
+
+
+def check_size(shape: tuple[int, ...], name: str) -> None:
+    # NumPy cannot make even an empty array whose other lengths overflow.
+    if math.prod(filter(None, shape)) > MAX_ELEMENTS or len(shape) > MAX_AXES:
+        raise ConfigurationError(f"{name} {shape} is past 2**56 elements or {MAX_AXES} axes")

@@ -1,0 +1,48 @@
+"""The key type."""
+
+from dataclasses import dataclass
+
+from opake._checks import integer, wrong_type
+from opake.exceptions import ConfigurationError
+
+DEFAULT_IMPL = "opake_threefry_like"
+
+
+@dataclass(frozen=True)
+class RngKey:
+    """An immutable, hashable key. The same key always gives the same values.
+
+    Attributes
+    ----------
+    seed : int
+        The 64-bit Philox key. Any integer is reduced modulo 2**64.
+    impl : str
+        A label that derived keys inherit. Draws take only the default.
+    """
+
+    seed: int
+    impl: str = DEFAULT_IMPL
+
+    def __post_init__(self) -> None:
+        if type(self.seed) is not int or self.seed >> 64:
+            object.__setattr__(self, "seed", integer(self.seed, "seed") % 2**64)
+        if not isinstance(self.impl, str):
+            raise wrong_type("impl", "a string", self.impl)
+
+
+# Pickles name the public module, which never moves.
+RngKey.__module__ = "opake.random.types"
+
+
+def checked_key(key: object, name: str) -> RngKey:
+    if not isinstance(key, RngKey):
+        raise wrong_type(name, "an RngKey, as made by opake.random.key(seed)", key)
+    return key
+
+
+def philox_key(key: object, name: str = "key") -> int:
+    """The seed of a key that can be drawn from."""
+    checked = checked_key(key, name)
+    if checked.impl != DEFAULT_IMPL:
+        raise ConfigurationError(f"{name}.impl must be {DEFAULT_IMPL!r}, not {checked.impl!r}")
+    return checked.seed
