@@ -1,0 +1,75 @@
+"""Every draw against the NumPy reference, bit for bit, on every instruction set."""
+
+import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import opake
+from opake.random import add_normal, key
+from tests import reference
+from tests.draw_table import (
+    FLOATS,
+    ROWS,
+    Case,
+    assert_same_bits,
+    cases,
+    layouts,
+    offsets,
+    plain_parameters,
+    seeds,
+)
+
+
+@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@given(data=st.data())
+def test_new_arrays_equal_the_reference(isa, draw, dtype, data):
+    case = data.draw(cases(draw, dtype))
+    assert_same_bits(case.run(), case.expected())
+
+
+@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@given(data=st.data())
+def test_any_layout_gets_the_same_values_and_its_neighbours_none(isa, draw, dtype, data):
+    case = data.draw(cases(draw, dtype))
+    shape = case.result_shape()
+    layout = data.draw(layouts(shape, np.dtype(dtype).itemsize))
+    actual, expected = np.full((2, layout.buffer_size), 0xA5, np.uint8)
+    out = layout.view(actual, shape, dtype)
+    layout.view(expected, shape, dtype)[...] = case.expected()
+    assert case.run(out=out) is out
+    np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@pytest.mark.parametrize("carry", [2**33, 2**34])
+def test_the_block_number_carries_in_the_middle_of_a_batch(isa, draw, dtype, carry):
+    region = (slice(carry - 1999, carry + 2000),)
+    case = Case(draw, dtype, 5, (2**40,), 2**64 - 1, region, plain_parameters(draw))
+    assert_same_bits(case.run(), case.expected())
+
+
+@pytest.mark.parametrize(("draw", "dtype"), [("normal", "float32"), ("uniform", "float64")])
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("order", "CF")
+def test_threads_change_no_value(draw, dtype, threads, order):
+    opake.set_num_threads(threads)
+    case = Case(draw, dtype, 6, (701, 1003), 3, None, {})
+    assert_same_bits(case.run(out=np.empty(case.shape, dtype, order)), case.expected())
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("inplace", [False, True])
+@given(seed=seeds, offset=offsets, std=st.floats(0, 10), data=st.data())
+def test_add_normal_takes_each_value_as_a_mean(isa, dtype, inplace, seed, offset, std, data):
+    shape = data.draw(st.sampled_from([(), (0,), (3000,), (7, 130), (3, 2, 5)]))
+    layout = data.draw(layouts(shape, np.dtype(dtype).itemsize))
+    values = layout.view(np.zeros(layout.buffer_size, np.uint8), shape, dtype)
+    values[...] = np.random.default_rng(seed).normal(size=shape)
+    before = values.copy()
+    result = add_normal(key(seed), values, std=std, offset=offset, inplace=inplace)
+    expected = reference.normal(seed, offset, reference.indices(shape), dtype, before, std)
+    assert_same_bits(result, expected)
+    assert (result is values) == inplace
+    assert_same_bits(values, result if inplace else before)
