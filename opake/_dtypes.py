@@ -19,7 +19,8 @@ class ElementType:
     @property
     def numpy(self) -> np.dtype[Any]:
         if self.name == "bfloat16":
-            return np.dtype(require("ml_dtypes", "bfloat16").bfloat16)
+            bfloat16: type[np.generic] = require("ml_dtypes", "bfloat16").bfloat16
+            return np.dtype(bfloat16)
         return _NUMPY_TYPES[self.name]
 
     @property

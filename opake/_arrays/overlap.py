@@ -24,7 +24,7 @@ def _interleaved_axes_collide(axes: list[tuple[int, int]], size: int) -> bool:
     layout = as_strided(np.empty(1, f"V{size}"), shape, strides)  # never read
     try:
         while layout.ndim:
-            if np.shares_memory(layout[:1], layout[1:], _MAX_WORK):
+            if np.shares_memory(layout[:1], layout[1:], _MAX_WORK):  # type: ignore[arg-type]
                 return True
             layout = layout[0, ...]
     except np.exceptions.TooHardError:

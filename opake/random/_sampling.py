@@ -110,7 +110,7 @@ def categorical(
     classes = np.empty(uniforms.shape, np.int64)
     rows = math.prod(batch)
     by_row = (rows, uniforms.size // max(rows, 1))
-    table = np.require(scores.reshape(rows, scores.shape[-1]), requirements="CA")
+    table = np.require(scores.reshape(rows, scores.shape[-1]), requirements=["C", "A"])
     bad_row = _engine.pick_classes(table, uniforms.reshape(by_row), classes.reshape(by_row))
     if bad_row is not None:
         where = [int(i) for i in np.unravel_index(bad_row, batch)] or ""
