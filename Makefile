@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet
 
 NATIVE_SOURCES := setup.py $(shell find _ext -type f)
 
-.PHONY: build demo test lint bench gpu-check
+.PHONY: build demo test test-platforms lint statistics bench gpu-check
 
 build: $(VENV)/built
 
@@ -15,10 +15,20 @@ demo: build
 test: build $(VENV)/test-tools
 	$(BIN)/python -m pytest -n auto
 
+# Other processors, compilers, Pythons and ways to install. .ci/run installs what this needs.
+test-platforms: build $(VENV)/test-tools
+	$(BIN)/python -m pytest -n 2 --dist loadfile --durations 10 tests/platforms
+
 lint: build $(VENV)/test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Needs dieharder. See docs/statistics.md.
+statistics: build $(VENV)/test-tools
+	$(BIN)/python -m tools.statistics.accuracy
+	$(BIN)/python -m tools.statistics.normals
+	$(BIN)/python -m tools.statistics.dieharder $(DIEHARDER)
 
 bench: build $(VENV)/bench-tools
 	$(BIN)/python -m benchmarks

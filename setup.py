@@ -6,8 +6,17 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-# These follow the user's CFLAGS on the command line, so they win. The values depend on them.
-EXACT_ARITHMETIC = ["-O3", "-fno-fast-math", "-fno-unsafe-math-optimizations", "-ffp-contract=off"]
+# These follow the user's CFLAGS and LDFLAGS on the command line, so they win. The values depend on
+# the first four. The linker needs them too, or fast math would make the process flush subnormals.
+COMPILE_FLAGS = [
+    "-O3",
+    "-fno-fast-math",
+    "-fno-unsafe-math-optimizations",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+    "-g0",
+]
 
 STREAM_SOURCES = ["_ext/stream.c"]
 ENGINE_SOURCES = sorted(set(glob("_ext/*.c")) - set(STREAM_SOURCES))
@@ -20,9 +29,8 @@ def extension(name: str, sources: list[str]) -> Extension:
         depends=glob("_ext/**/*.h", recursive=True),
         include_dirs=["_ext", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=[*EXACT_ARITHMETIC, "-fno-math-errno", "-fvisibility=hidden", "-g0"],
-        # Linking with fast math would make the whole process flush subnormals.
-        extra_link_args=EXACT_ARITHMETIC,
+        extra_compile_args=COMPILE_FLAGS,
+        extra_link_args=COMPILE_FLAGS,
     )
 
 

@@ -1,0 +1,60 @@
+"""Builds and installs the project away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+EXTENSION_TESTS = ["tests/random/test_*.py", "tests/generator/test_*.py"]
+NEED_OTHER_LIBRARIES = [
+    "test_torch*.py",
+    "test_consumers.py",
+    "test_docs.py",
+    "test_training_examples.py",
+]
+
+
+def run(*command, cwd=ROOT, **variables):
+    """The output of a command that must succeed."""
+    words = [str(word) for word in command]
+    result = subprocess.run(
+        words, cwd=cwd, env=os.environ | variables, capture_output=True, text=True
+    )
+    assert result.returncode == 0, f"{words}\n{result.stdout}\n{result.stderr}"
+    return result.stdout
+
+
+def copy_checkout(to):
+    """Everything that git does not ignore, committed or not."""
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    for name in listed.split("\0"):
+        if (ROOT / name).is_file():
+            (to / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, to / name)
+    return to
+
+
+def new_venv(path, *requirements, python=sys.executable):
+    """The interpreter of a new environment, filled by the pip that came with it."""
+    run(python, "-m", "venv", path)
+    interpreter = path / "bin" / "python"
+    run(interpreter, "-m", "pip", "install", "--no-cache-dir", *requirements, cwd=path)
+    return interpreter
+
+
+def copy_without_package(to):
+    """A place to run the tests from, where only an installed opake can be imported."""
+    shutil.rmtree(copy_checkout(to) / "opake")
+    return to
+
+
+def run_tests(python, *patterns, cwd, **variables):
+    """Runs the tests that match, less those in NEED_OTHER_LIBRARIES, and prints the tally."""
+    files = [file for pattern in patterns for file in sorted(cwd.glob(pattern))]
+    chosen = [file for file in files if not any(map(file.match, NEED_OTHER_LIBRARIES))]
+    # A sanitizer's report would be lost if pytest held on to stderr.
+    output = run(python, "-m", "pytest", "-q", "--capture=sys", *chosen, cwd=cwd, **variables)
+    print(output.splitlines()[-1])

@@ -1,0 +1,64 @@
+"""The extension modules, built with other compilers, flags and sanitizers."""
+
+import platform
+import sys
+
+import pytest
+
+from opake import _engine
+from tests.platforms.installs import EXTENSION_TESTS, copy_without_package, run, run_tests
+
+NATIVE = {"x86_64": "-march=native", "aarch64": "-mcpu=native"}[platform.machine()]
+
+SUBNORMALS_SURVIVE = """
+import struct
+import opake
+smallest = float.fromhex("0x1p-1074")
+assert struct.pack("<d", smallest * 2) == struct.pack("<Q", 2)
+"""
+
+
+def built_with(sdist, folder, compiler, flags):
+    """Puts the tests and such a build of the package in `folder`."""
+    copy_without_package(folder)
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-cache-dir"]
+    run(*pip, "--target", folder, sdist, CC=compiler, CFLAGS=flags, LDFLAGS=flags)
+    locate = "import importlib.util; print(importlib.util.find_spec('opake').origin)"
+    assert run(sys.executable, "-c", locate, cwd=folder).startswith(str(folder))
+    return folder
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        f"-ffast-math {NATIVE}",
+        f"-Ofast -funsafe-math-optimizations -ffp-contract=fast -flto {NATIVE}",
+    ],
+    ids=["fast-math", "Ofast-lto"],
+)
+def test_flags_change_no_value(sdist, tmp_path, compiler, flags):
+    folder = built_with(sdist, tmp_path, compiler, flags)
+    checked = run(sys.executable, "-m", "tests.platforms.check_digests", cwd=folder)
+    assert checked.split() == list(_engine.supported_isas())
+    run(sys.executable, "-c", SUBNORMALS_SURVIVE, cwd=folder)
+    run_tests(sys.executable, *EXTENSION_TESTS, cwd=folder)
+
+
+def test_sanitizers_find_nothing(sdist, tmp_path):
+    flags = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+    folder = built_with(sdist, tmp_path, "gcc", flags)
+    (engine,) = folder.glob("opake/_engine.*.so")
+    assert b"__asan_report" in engine.read_bytes()
+    assert b"__ubsan_handle" in engine.read_bytes()
+    # Python has no C++ runtime of its own, and ASan needs one from the start for NumPy's sake.
+    libraries = [run("gcc", f"-print-file-name={name}.so") for name in ("libasan", "libstdc++")]
+    run_tests(
+        sys.executable,
+        *EXTENSION_TESTS,
+        cwd=folder,
+        LD_PRELOAD=" ".join(path.strip() for path in libraries),
+        # The interpreter leaks by design, and some tests ask for impossible allocations.
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
+        PYTHONMALLOC="malloc",
+    )

@@ -1,0 +1,78 @@
+"""Each way to install, as a user would go about it."""
+
+import re
+import sys
+import tarfile
+import zipfile
+from pathlib import PurePath
+
+import pytest
+
+from opake import __version__
+from tests.platforms.installs import ROOT, copy_checkout, new_venv, run
+
+
+@pytest.fixture
+def git_url(tmp_path):
+    checkout = copy_checkout(tmp_path / "repository")
+    run("git", "init", cwd=checkout)
+    run("git", "add", ".", cwd=checkout)
+    run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Test", cwd=checkout)
+    return f"git+{checkout.as_uri()}"
+
+
+@pytest.mark.parametrize("source", ["sdist", "wheel", "git_url"])
+def test_the_readme_example_runs_with_numpy_alone(request, tmp_path, source):
+    python = new_venv(tmp_path / "venv", request.getfixturevalue(source))
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    installed = {path.name.split("-")[0] for path in packages.glob("*.dist-info")}
+    assert installed - {"pip", "setuptools"} == {"numpy", "opake_rng"}
+    assert not list(packages.glob("_ext*"))
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    run(python, "-W", "error", "-c", example, cwd=tmp_path)
+
+
+def test_the_wheel_holds_the_package_its_types_and_nothing_else(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {PurePath(name) for name in archive.namelist()}
+    assert {name.parts[0] for name in names} == {"opake", f"opake_rng-{__version__}.dist-info"}
+    patterns = ["*.py", "*.pyi", "py.typed"]
+    sources = {path.relative_to(ROOT) for p in patterns for path in (ROOT / "opake").rglob(p)}
+    modules = {name for name in names if name.suffix == ".so"}
+    assert {name for name in names if name.parts[0] == "opake"} == sources | modules
+    assert PurePath("opake/py.typed") in names
+    stubs = {name.stem for name in names if name.suffix == ".pyi"}
+    assert {name.name.split(".")[0] for name in modules} == stubs
+
+
+def test_the_sdist_holds_no_generated_code(sdist):
+    with tarfile.open(sdist) as archive:
+        names = {PurePath(*PurePath(member.name).parts[1:]) for member in archive}
+    native = {name for name in names if name.suffix in (".c", ".h", ".pyx", ".pxd", ".so")}
+    assert native == {path.relative_to(ROOT) for path in ROOT.glob("_ext/**/*.*")}
+
+
+def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
+    # Without site-packages, the editable install of this checkout cannot step in.
+    with pytest.raises(AssertionError, match=r"ImportError: .* not built.* `make build`"):
+        run(sys.executable, "-S", "-c", "import opake", cwd=copy_checkout(tmp_path))
+
+
+def test_make_runs_the_demo_in_a_fresh_checkout_and_follows_headers(tmp_path):
+    checkout = copy_checkout(tmp_path)
+    # An outer make would pass its own variables down.
+    make = ["env", "-u", "MAKEFLAGS", "make", "VENV=.venv", f"PYTHON={sys.executable}"]
+    # One goes through the Cython modules' inlined code, and one through the engine's C files.
+    draws = ["opake.Philox4x32(1).random_raw(2)", "opake.random.bits(opake.random.key(1), 2)"]
+
+    def values():
+        python = checkout / ".venv" / "bin" / "python"
+        return [run(python, "-c", f"import opake; print({draw})", cwd=checkout) for draw in draws]
+
+    run(*make, "demo", cwd=checkout)
+    run(*make, "--question", "build", cwd=checkout)
+    before = values()
+    header = checkout / "_ext" / "philox.h"
+    header.write_text(header.read_text().replace("0x9E3779B9", "0x12345678"))
+    run(*make, "build", cwd=checkout)
+    assert all(old != new for old, new in zip(before, values(), strict=True))

@@ -1,0 +1,222 @@
+"""The C engine on both architectures, from both compilers, on processors that QEMU emulates."""
+
+import ast
+import functools
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import opake
+from opake import _cpu, _engine, _pinned
+from tests import reference
+from tests.draw_table import FLOATS, ROWS, assert_same_bits, cases, layouts, offsets, seeds
+from tests.platforms.driver import Driver
+from tests.platforms.installs import ROOT, run
+
+SEED, OFFSET = _pinned.SEED, _pinned.OFFSET
+GRANULE = 128  # as in kernels.h
+
+
+class Processor(NamedTuple):
+    architecture: str
+    model: str
+    isas: list[str]
+
+
+# QEMU has no AVX-512. test_builds.py runs both compilers' on a machine that has it.
+PROCESSORS = {
+    "armv8.0": Processor("aarch64", "cortex-a53", ["neon", "portable"]),
+    "sse2": Processor("x86_64", "Opteron_G1", ["portable"]),
+    "avx": Processor("x86_64", "SandyBridge", ["portable"]),
+    "avx2": Processor("x86_64", "Haswell", ["avx2", "portable"]),
+}
+COMPILERS = {"gcc": "{}-linux-gnu-gcc", "clang": "clang --target={}-linux-gnu"}
+TARGETS = [
+    (compiler, processor, isa)
+    for compiler in COMPILERS
+    for processor, isa in [
+        ("armv8.0", "neon"),
+        ("armv8.0", "portable"),
+        ("sse2", "portable"),
+        ("avx2", "avx2"),
+    ]
+]
+
+
+def flags_from_setup():
+    for statement in ast.parse((ROOT / "setup.py").read_text()).body:
+        if isinstance(statement, ast.Assign) and statement.targets[0].id == "COMPILE_FLAGS":
+            return ast.literal_eval(statement.value)
+    raise LookupError("setup.py sets no COMPILE_FLAGS")
+
+
+@pytest.fixture(scope="session")
+def start(tmp_path_factory):
+    @functools.cache
+    def compiled(compiler, architecture):
+        program = tmp_path_factory.mktemp(f"{compiler}-{architecture}") / "driver"
+        sources = [Path(__file__).with_name("driver.c"), *ROOT.glob("_ext/*.c")]
+        command = [*COMPILERS[compiler].format(architecture).split(), *flags_from_setup()]
+        run(*command, "-Wall", "-static", "-I", ROOT / "_ext", *sources, "-lm", "-o", program)
+        return program
+
+    def start(compiler, processor):
+        architecture, model, _ = PROCESSORS[processor]
+        command = [f"qemu-{architecture}", "-cpu", model, compiled(compiler, architecture)]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    return start
+
+
+@pytest.fixture(scope="module", params=TARGETS, ids="-".join)
+def driver(request, start):
+    compiler, processor, isa = request.param
+    with start(compiler, processor) as process:
+        driver = Driver(process)
+        driver.call("use_isa", driver.supported_isas().index(isa))
+        yield driver
+
+
+@pytest.fixture
+def draws_by_driver(driver, monkeypatch):
+    monkeypatch.setattr(_cpu, "fill", driver.fill)
+    before = driver.fills
+    yield
+    assert driver.fills > before, "the draws never reached the driver"
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_dispatch_offers_what_the_processor_runs(start, compiler, processor):
+    with start(compiler, processor) as process:
+        assert Driver(process).supported_isas() == PROCESSORS[processor].isas
+
+
+@pytest.mark.usefixtures("draws_by_driver")
+@pytest.mark.parametrize("round_upward", [True, False])
+def test_pinned_digests(driver, round_upward):
+    assert driver.call("round_upward", round_upward) == 0
+    digests = [_pinned.digest(_pinned.drawn_bytes(row)) for row in _pinned.PINNED]
+    driver.call("round_upward", False)
+    assert digests == [row.digest for row in _pinned.PINNED]
+
+
+@pytest.mark.usefixtures("draws_by_driver")
+@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@given(data=st.data())
+def test_regions_offsets_and_layouts(draw, dtype, data):
+    case = data.draw(cases(draw, dtype))
+    shape = case.result_shape()
+    layout = data.draw(layouts(shape, np.dtype(dtype).itemsize))
+    out = layout.view(np.zeros(layout.buffer_size, np.uint8), shape, dtype)
+    assert_same_bits(case.run(out=out), case.expected())
+
+
+@pytest.mark.usefixtures("draws_by_driver")
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("scale", [1e-310, 1e-40, 1e-6, 1, 1e4])
+def test_add_normal_from_subnormals_to_overflow(dtype, scale):
+    index = np.arange(5000)
+    values = reference.normal(1, 0, index, dtype, std=scale).astype(dtype)
+    expected = reference.normal(SEED, 0, index, dtype, values, 3 * scale)
+    actual = opake.random.add_normal(opake.random.key(SEED), values, std=3 * scale)
+    assert_same_bits(actual, expected)
+
+
+@given(seed=seeds, offset=offsets, n=st.integers(257, 5000) | st.integers(257, 2**56))
+def test_permutation(driver, seed, offset, n):
+    positions = range(n - 1, -1, -3)[:1000]
+    actual = np.empty(len(positions), np.int64)
+    driver.call("permute", seed, offset, n, positions.start, positions.step, actual)
+    assert_same_bits(actual, reference.permutation(seed, offset, n, list(positions)))
+
+
+def test_exp_from_underflow_to_overflow(driver):
+    values = np.append(np.linspace(-750, 715, 20011), [-np.inf, np.inf])
+    expected = reference.exp(values)
+    driver.call("exponentiate", values)
+    assert_same_bits(values, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("classes", [1, 7, 1001])
+def test_categorical(driver, dtype, classes):
+    logits = reference.normal(1, 0, np.arange(classes), dtype, std=2)
+    logits[1::5], logits[2::5] = -np.inf, -44
+    sums, actual = np.zeros(classes + GRANULE), np.empty(3001, np.int64)
+    uniforms = reference.uniform(SEED, OFFSET, np.arange(actual.size), "float64")
+    assert driver.call("accumulate_weights", logits, logits.itemsize, classes, sums)
+    driver.call("pick_classes", sums, classes, uniforms, actual)
+    assert_same_bits(actual, reference.categorical(SEED, OFFSET, logits, actual.shape))
+
+
+@pytest.mark.parametrize("logits", [[0, np.nan], [0, np.inf], [-np.inf, -np.inf]])
+def test_categorical_refuses_bad_logits(driver, logits):
+    assert not driver.call("accumulate_weights", np.array(logits), 8, 2, np.zeros(2 + GRANULE))
+
+
+@pytest.mark.parametrize("block", [0, 2**32 - 100])
+def test_sequential_words(driver, block):
+    driver.call("stream_open", SEED, OFFSET, block, 2)
+    pairs = 2 * block + 1 + 3 * np.arange(200)
+    words, wide, doubles = [], [], np.empty((pairs.size, 1))
+    for double in doubles:
+        words.append(driver.call("stream_next32") << 32 | driver.call("stream_next32"))
+        wide.append(driver.call("stream_next64"))
+        driver.call("stream_next_double", double)
+    assert words == reference.bits(SEED, OFFSET, pairs, "uint64").tolist()
+    assert wide == reference.bits(SEED, OFFSET, pairs + 1, "uint64").tolist()
+    assert_same_bits(doubles[:, 0], reference.uniform(SEED, OFFSET, pairs + 2, "float64"))
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_sequential_normals(driver, width):
+    actual = np.empty(255, f"float{width}")
+    parameters = np.array([0.1, 1.7], actual.dtype).view(f"uint{width}").astype(np.uint64)
+    driver.call("stream_open", SEED, OFFSET, 0, 0)
+    transform = _engine.TRANSFORMS[f"normal_{width}"]
+    driver.call("stream_draw", transform, parameters, actual.size, actual)
+    expected = reference.normal(SEED, OFFSET, np.arange(actual.size), actual.dtype.name, 0.1, 1.7)
+    assert_same_bits(actual, expected)
+
+
+@pytest.fixture
+def numpy_generator(driver):
+    """NumPy's own algorithms, over the words that the driver is about to read."""
+    bit_generator = opake.Philox4x32(1)
+    state = bit_generator.state["state"]
+    driver.call("stream_open", state["key"], state["offset"], 0, 0)
+    return np.random.Generator(bit_generator)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "span"),
+    [("int32", 1000), ("int32", 2**31 + 1), ("int64", 1000), ("int64", 2**32), ("int64", 3 << 61)],
+)
+def test_sequential_integers(driver, numpy_generator, dtype, span):
+    actual = np.empty(5000, dtype)
+    driver.call("stream_integers", -7, span - 1, actual.itemsize, actual.size, actual)
+    assert_same_bits(actual, numpy_generator.integers(-7, span - 7, actual.size, dtype))
+
+
+def test_sequential_shuffle(driver, numpy_generator):
+    actual = np.arange(5000)
+    driver.call("stream_shuffle", actual, actual.itemsize, actual.size)
+    assert_same_bits(actual, numpy_generator.permutation(actual.size))
+
+
+def test_the_whole_package_on_an_old_processor():
+    # Nehalem is the oldest that NumPy runs on. Its BLAS must not be set to a newer one.
+    oldest = {"x86_64": ("Nehalem", ["portable"]), "aarch64": ("cortex-a53", ["neon", "portable"])}
+    model, isas = oldest[platform.machine()]
+    python = [f"qemu-{platform.machine()}", "-cpu", model, sys.executable]
+    checked = run("env", "-u", "OPENBLAS_CORETYPE", *python, "-m", "tests.platforms.check_digests")
+    assert checked.split() == isas

@@ -1,0 +1,37 @@
+"""The installed package on the oldest and newest Python and NumPy."""
+
+import os
+import tomllib
+
+from tests.platforms.installs import (
+    EXTENSION_TESTS,
+    ROOT,
+    copy_without_package,
+    new_venv,
+    run,
+    run_tests,
+)
+
+TOOLS = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["core-test"]
+VERSIONS = "import sys, numpy; print(sys.version.split()[0], numpy.__version__)"
+
+
+def run_core_tests(python, folder):
+    """Returns the versions of Python and NumPy on which they passed."""
+    run_tests(python, *EXTENSION_TESTS, "tests/test_*.py", cwd=copy_without_package(folder))
+    versions = run(python, "-c", VERSIONS, cwd=folder).split()
+    print("Python {}, NumPy {}".format(*versions))
+    return versions
+
+
+def test_the_oldest_numpy_runs_a_wheel_built_against_the_newest(wheel, tmp_path):
+    python = new_venv(tmp_path / "venv", wheel, "numpy==2.0.0", *TOOLS)
+    _, numpy_version = run_core_tests(python, tmp_path / "checkout")
+    assert numpy_version == "2.0.0"
+
+
+def test_python_3_13_with_the_newest_numpy(sdist, tmp_path):
+    base = os.environ.get("PYTHON_3_13", "python3.13")
+    python = new_venv(tmp_path / "venv", sdist, *TOOLS, python=base)
+    python_version, _ = run_core_tests(python, tmp_path / "checkout")
+    assert python_version.startswith("3.13.")
