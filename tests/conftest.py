@@ -30,3 +30,8 @@ def _restore_threads():
     previous = opake.get_num_threads()
     yield
     opake.set_num_threads(previous)
+
+
+def pytest_configure(config):
+    for name in ("slow", "thread_unsafe"):
+        config.addinivalue_line("markers", f"{name}: used by the tests imported from NumPy")

@@ -23,7 +23,8 @@ from opake.exceptions import ConfigurationError, InputTypeError
 def _library(array: object) -> ModuleType | None:
     if isinstance(array, np.ndarray):
         return ndarrays
-    if "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor):
+    torch = sys.modules.get("torch")
+    if torch and isinstance(array, torch.Tensor):
         return sys.modules.get(f"{__name__}.tensors") or _load("tensors")
     if hasattr(array, "__cuda_array_interface__"):
         return sys.modules.get(f"{__name__}.cuda_arrays") or _load("cuda_arrays")

@@ -1,0 +1,155 @@
+import os
+
+import pytest
+import torch
+
+import opake
+from opake.exceptions import ConfigurationError, InputTypeError
+from opake.random import (
+    add_normal,
+    fold_in,
+    generator_from_key,
+    integers,
+    key,
+    normal,
+    set_reproducible_pytorch_seed,
+)
+from tests import reference
+from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, plain_parameters
+
+KEY = key(4)
+
+
+def values(tensor):
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+
+
+@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+def test_tensors_are_filled_in_place(draw, dtype):
+    case = Case(draw, dtype, 4, (7, 150), 2, None, plain_parameters(draw))
+    whole = torch.zeros(300, 7, dtype=getattr(torch, dtype))
+    for out in (torch.empty(7, 150, dtype=whole.dtype), whole[1::2].T):
+        assert case.run(out=out) is out
+        assert_same_bits(values(out), case.expected())
+    assert not values(whole[::2]).any()
+
+
+def test_torch_types_devices_and_tensors_serve_as_arguments():
+    means, ids = torch.tensor([1.0, 2.0], dtype=torch.bfloat16), torch.tensor([5, -6, 7])
+    drawn = normal(
+        KEY,
+        torch.Size([2]),
+        mean=means,
+        offset=ids,
+        dtype=torch.float64,
+        device=torch.device("cpu"),
+    )
+    assert_same_bits(drawn, reference.normal(4, [[5], [-6], [7]], range(2), "float64", [1, 2]))
+
+
+@pytest.mark.parametrize("wrap", [torch.from_numpy, torch.from_dlpack])
+def test_results_are_wrapped_without_a_copy(wrap):
+    for drawn in (normal(KEY, (3, 4)), integers(KEY, 5, high=9), normal(KEY, 2, dtype="float16")):
+        assert wrap(drawn).data_ptr() == drawn.ctypes.data
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_generator_continues_from_arrays_to_tensors(dtype):
+    rng, out = opake.default_rng(KEY), torch.empty(5, 3, dtype=getattr(torch, dtype)).T
+    rng.standard_normal(3, dtype)
+    assert rng.standard_normal(out=out) is out
+    assert_same_bits(values(out), reference.normal(4, 0, 3 + reference.indices((3, 5)), dtype))
+
+
+def test_a_bit_generator_fills_tensors():
+    out = opake.Philox4x32(KEY).advance(1).fill(torch.empty(9, dtype=torch.int32))
+    assert_same_bits(values(out), reference.bits(4, 0, range(1, 10), "int32"))
+
+
+def test_autograd_notices_a_fill():
+    weight, factor = torch.ones(3, requires_grad=True), torch.ones(3)
+    loss = (weight * factor).sum()
+    normal(KEY, out=factor)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_parameter_is_filled_only_under_no_grad():
+    weight = torch.nn.Parameter(torch.zeros(3))
+    with pytest.raises(ConfigurationError, match="no_grad"):
+        normal(KEY, out=weight)
+    assert not weight.any()
+    with torch.no_grad():
+        normal(KEY, out=weight)
+    assert_same_bits(values(weight), reference.normal(4, 0, range(3)))
+
+
+def test_an_inference_tensor_is_filled_only_in_inference_mode():
+    with torch.inference_mode():
+        out = normal(KEY, out=torch.empty(3))
+    assert_same_bits(values(out), reference.normal(4, 0, range(3)))
+    with pytest.raises(ConfigurationError, match="inference"):
+        normal(KEY, out=out)
+
+
+def freed_tensor():
+    tensor = torch.empty(4)
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda: torch.empty(4, device="meta"), ConfigurationError, "meta"),
+        (lambda: torch.ones(4).to_sparse(), InputTypeError, "sparse"),
+        (lambda: torch.empty(1).expand(4), ConfigurationError, "share memory"),
+        (lambda: torch.empty(4, dtype=torch.complex64), InputTypeError, "dtype"),
+        (lambda: torch.empty(4, dtype=torch.complex64).conj().imag, ConfigurationError, "negated"),
+        (freed_tensor, ConfigurationError, "storage"),
+    ],
+)
+def test_tensors_that_cannot_be_filled(make, error, message):
+    rng, out = opake.default_rng(KEY), make()
+    for fill in (lambda: normal(KEY, out=out), lambda: rng.random(out=out)):
+        with pytest.raises(error, match=message):
+            fill()
+    assert rng.bit_generator.state["state"]["position"] == 0
+
+
+def test_a_batched_tensor_is_refused():
+    with pytest.raises(InputTypeError, match="out"):
+        torch.vmap(lambda row: normal(KEY, out=row))(torch.empty(2, 3))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # torch announces each graph break
+def test_compiled_code_gets_the_eager_values():
+    def noisy(x, step, rng):
+        step_key = fold_in(KEY, step)
+        x = x * 2 + normal(step_key, std=0.5, out=torch.empty_like(x))
+        x = x + torch.from_numpy(normal(step_key, 8, offset=1))
+        return add_normal(step_key, x) + rng.standard_normal(out=torch.empty_like(x))
+
+    compiled = torch.compile(noisy, backend="aot_eager")
+    rngs = opake.default_rng(1), opake.default_rng(1)
+    for step in range(3):
+        assert compiled(torch.ones(8), step, rngs[0]).equal(noisy(torch.ones(8), step, rngs[1]))
+
+
+def test_generator_from_key():
+    assert generator_from_key(key(-1)).initial_seed() == 2**64 - 1
+    with pytest.raises(InputTypeError, match="rng_key"):
+        generator_from_key(1)
+
+
+@pytest.mark.parametrize(("before", "after"), [(":16:8", ":16:8"), (":0:0", ":4096:8")])
+def test_set_reproducible_pytorch_seed(monkeypatch, request, before, after):
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", before)
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    with torch.backends.cudnn.flags(benchmark=True, deterministic=False):
+        set_reproducible_pytorch_seed(KEY)
+        assert torch.backends.cudnn.deterministic
+        assert not torch.backends.cudnn.benchmark
+    assert torch.initial_seed() == reference.fold_in(4, "opake.torch.seed")
+    assert torch.are_deterministic_algorithms_enabled()
+    assert os.environ["CUBLAS_WORKSPACE_CONFIG"] == after

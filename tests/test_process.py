@@ -1,0 +1,161 @@
+"""Imports, settings and faults, each in an interpreter of its own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import opake
+from opake import _engine
+from opake.exceptions import ConfigurationError, InputTypeError
+from tests import reference
+
+PRELUDE = """
+import os, signal, sys, threading, time
+import numpy as np, opake
+from opake.random import bernoulli, key, normal, permutation
+"""
+LARGE = 2**21
+LAST_OF_LARGE = str(reference.normal(1, 0, LARGE - 1))
+
+
+def run(script, prelude=PRELUDE, **variables):
+    ignored = ("OPAKE_ISA", "OPAKE_NUM_THREADS", "OMP_NUM_THREADS")
+    environment = {name: value for name, value in os.environ.items() if name not in ignored}
+    command = [sys.executable, "-c", prelude + textwrap.dedent(script)]
+    done = subprocess.run(
+        command, env=environment | variables, capture_output=True, text=True, timeout=200
+    )
+    return done.stdout.strip() if done.returncode == 0 else done.stderr
+
+
+def test_importing_loads_nothing_heavier_than_numpy():
+    heavy = {"torch", "numba", "onnx", "dask", "ml_dtypes", "optree", "scipy"}
+    assert run(f"normal(key(0), 3); print(sys.modules.keys() & {heavy})") == "set()"
+
+
+@pytest.mark.parametrize(
+    ("module", "call", "extra"),
+    [
+        ("ml_dtypes", "normal(key(0), 3, dtype='bfloat16')", "bfloat16"),
+        ("torch", "opake.random.generator_from_key(key(0))", "torch"),
+    ],
+)
+def test_a_missing_package_says_what_to_install(module, call, extra):
+    assert f'pip install ".[{extra}]"' in run(f"sys.modules['{module}'] = None; {call}")
+
+
+@pytest.mark.parametrize("name", _engine.supported_isas())
+def test_the_instruction_set_can_be_forced(name):
+    assert run("print(opake._engine.current_isa())", OPAKE_ISA=name) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("OPAKE_ISA", "mmx"),
+        ("OPAKE_ISA", "avx2" if "neon" in _engine.supported_isas() else "neon"),
+        ("OPAKE_NUM_THREADS", "0"),
+        ("OPAKE_NUM_THREADS", "many"),
+    ],
+)
+def test_a_bad_variable_is_named(name, value):
+    assert f"ConfigurationError: {name}" in run("", **{name: value})
+
+
+def test_the_default_thread_count():
+    show, cpus = "print(opake.get_num_threads())", str(len(os.sched_getaffinity(0)))
+    assert run(show) == cpus
+    assert run(show, OMP_NUM_THREADS="1,4") == run(show, OPAKE_NUM_THREADS="1") == "1"
+    assert run(show, OMP_NUM_THREADS="1", OPAKE_NUM_THREADS="999") == cpus
+    pinned = f"import os; os.sched_setaffinity(0, [{min(os.sched_getaffinity(0))}])"
+    assert run(show, prelude=pinned + PRELUDE) == "1"
+
+
+@pytest.mark.parametrize(("count", "error"), [(0, ConfigurationError), (2.0, InputTypeError)])
+def test_a_bad_thread_count(count, error):
+    with pytest.raises(error, match="num_threads"):
+        opake.set_num_threads(count)
+
+
+def test_a_child_forked_during_a_threaded_fill_can_use_threads():
+    script = f"""
+    opake.set_num_threads(4)
+    def churn():
+        while True:
+            normal(key(2), {LARGE})
+    threading.Thread(target=churn, daemon=True).start()
+    for _ in range(8):
+        time.sleep(0.01)
+        if os.fork() == 0:
+            print(normal(key(1), {LARGE})[-1].astype(str), threading.active_count() > 1, flush=True)
+            os._exit(0)
+        os.wait()
+    os._exit(0)
+    """
+    assert run(script).splitlines() == [f"{LAST_OF_LARGE} True"] * 8
+
+
+def test_large_draws_work_while_the_interpreter_exits():
+    script = f"""
+    import atexit
+    opake.set_num_threads(4)
+    atexit.register(lambda: print(normal(key(1), {LARGE})[-1].astype(str)))
+    """
+    assert run(script) == LAST_OF_LARGE
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_ctrl_c_stops_a_large_draw_and_its_threads(threads):
+    script = f"""
+    opake.set_num_threads({threads})
+    out = np.zeros(2**31, bool)
+    def interrupt():
+        while not out[0]:
+            time.sleep(0.001)
+        os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt).start()
+    try:
+        bernoulli(key(1), p=1, out=out)
+    except KeyboardInterrupt:
+        written = np.count_nonzero(out[::4096])
+        time.sleep(0.2)
+        print(out[-1], np.count_nonzero(out[::4096]) == written)
+    print(normal(key(1), {LARGE})[-1].astype(str))
+    """
+    assert run(script).splitlines() == ["False True", LAST_OF_LARGE]
+
+
+def test_an_impossible_allocation_under_a_memory_cap_moves_no_state():
+    script = f"""
+    import resource
+    in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**28, -1))
+    opake.set_num_threads(64)
+    rng = opake.default_rng(0)
+    draws = [rng.random, rng.permutation, lambda n: rng.normal(size=n), lambda n: rng.integers(9, size=n)]
+    for draw in [*draws, lambda n: normal(key(1), n), lambda n: permutation(key(1), n)]:
+        try:
+            draw(2**31)
+        except MemoryError:
+            print(rng.bit_generator.state["state"]["position"], end=" ")
+    print(normal(key(1), {LARGE})[-1].astype(str))
+    """
+    assert run(script) == "0 " * 6 + LAST_OF_LARGE
+
+
+def test_an_output_past_2_to_the_32_elements_needs_no_other_memory():
+    script = """
+    import resource
+    opake.set_num_threads(2)
+    out = np.ones(2**32 + 64, bool)
+    peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    before = peak()
+    bernoulli(key(1), p=0.5, out=out)
+    print(peak() - before <= 2 * 2**20, out[-128:].tolist())
+    """
+    expected = reference.bernoulli(1, 0, range(2**32 - 64, 2**32 + 64), p=0.5)
+    assert run(script) == f"True {expected.tolist()}"
