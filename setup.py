@@ -42,7 +42,8 @@ setup(
             extension("_philox", STREAM_SOURCES),
             extension("_generator", []),
         ],
-        include_path=["_ext"],
+        # `from opake cimport` needs to find the package itself, as well as the .pxd files.
+        include_path=["_ext", "."],
         build_dir="build",
         compiler_directives={"language_level": 3, "auto_pickle": False},
     )
