@@ -136,7 +136,8 @@ def test_an_impossible_allocation_under_a_memory_cap_moves_no_state():
     resource.setrlimit(resource.RLIMIT_AS, (in_use + 2**28, -1))
     opake.set_num_threads(64)
     rng = opake.default_rng(0)
-    draws = [rng.random, rng.permutation, lambda n: rng.normal(size=n), lambda n: rng.integers(9, size=n)]
+    draws = [rng.random, rng.permutation, lambda n: rng.integers(9, size=n)]
+    draws.append(lambda n: rng.normal(size=n))
     for draw in [*draws, lambda n: normal(key(1), n), lambda n: permutation(key(1), n)]:
         try:
             draw(2**31)

@@ -1,0 +1,1 @@
+"""opake beside its peers. `make bench` runs them; docs/performance.md has the method."""

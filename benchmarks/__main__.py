@@ -1,0 +1,68 @@
+"""Prints the table of opake and its peers. Run nothing else meanwhile."""
+
+import argparse
+import importlib.metadata
+import itertools
+import json
+import os
+import platform
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus"}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+choice = parser.add_mutually_exclusive_group()
+choice.add_argument("--only", default="", metavar="PATTERN", help="run the jobs that match")
+choice.add_argument("--save", action="store_true", help="also sweep sizes, and rewrite the docs")
+options = parser.parse_args()
+
+# Peers size their thread pools on import, and those threads inherit the one core.
+all_cores = os.sched_getaffinity(0)
+one_core = {max(all_cores)}
+os.sched_setaffinity(0, one_core)
+
+import opake  # noqa: E402
+from benchmarks import charts, generator_jobs, keyed_jobs, report, training_jobs  # noqa: E402
+from benchmarks.sweep import sweep  # noqa: E402
+from benchmarks.timing import measure  # noqa: E402
+
+
+def machine() -> dict[str, str]:
+    fields = dict(re.findall(r"(.+?)\s*: (.+)", Path("/proc/cpuinfo").read_text()))
+    processor = fields.get("model name", platform.machine())
+    if "cpu family" in fields:
+        processor += f" (family {fields['cpu family']}, model {fields['model']})"
+    installed = {d.name.replace("-", "_"): d.version for d in importlib.metadata.distributions()}
+    versions = {name: installed[name] for name in sorted(PACKAGES & installed.keys())}
+    python = platform.python_version()
+    return {"processor": processor, "Python": python, "opake": opake.__version__, **versions}
+
+
+def save(rows: list[report.Row], table: str) -> None:
+    results = {"machine": machine(), "rows": rows, "sweep": list(sweep())}
+    (ROOT / "benchmarks/results.json").write_text(json.dumps(results, indent=1) + "\n")
+    charts.speed_chart(results, ROOT / "docs/speed.png")
+    charts.sweep_chart(results, ROOT / "docs/sweep.png")
+    page, marker = ROOT / "docs/performance.md", "<!-- results -->"
+    before, _, after = page.read_text().split(marker)
+    page.write_text(f"{before}{marker}\n{re.sub(' +', ' ', table)}\n{marker}{after}")
+
+
+groups = [keyed_jobs.distributions, keyed_jobs.shapes, generator_jobs.generator]
+jobs = itertools.chain.from_iterable(group() for group in [*groups, training_jobs.training])
+setup = ", ".join(f"{name} {value}" for name, value in machine().items()).removeprefix("processor ")
+lines = [f"Nanoseconds an element, or a call, on {setup}.", "", report.header()]
+print(*lines, sep="\n")
+measured = []
+for job in jobs:
+    if re.search(options.only, job.name):
+        os.sched_setaffinity(0, all_cores if job.threads > 1 else one_core)
+        measured.append(
+            {"name": job.name, "count": job.count, "targets": job.targets} | measure(job)
+        )
+        lines.append(report.table_row(measured[-1]))
+        print(lines[-1], flush=True)
+if options.save:
+    save(measured, "\n".join(lines))

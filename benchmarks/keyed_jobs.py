@@ -1,0 +1,134 @@
+"""Keyed draws beside NumPy, torch, JAX, randomgen and mkl_random."""
+
+import importlib.util
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import randomgen
+import torch
+
+from benchmarks.timing import Call, Job
+from opake.random import bernoulli, exponential, fold_in, integers, key, normal, uniform
+
+COUNT = 2**20
+KEY = key(42)
+
+_MKL_GENERATORS = [
+    "MT19937",
+    "SFMT19937",
+    "MT2203",
+    "MCG31",
+    "MCG59",
+    "R250",
+    "PHILOX4X32X10",
+    "ARS5",
+]
+_MKL_NORMALS = ["ICDF", "BoxMuller", "BoxMuller2"]
+
+
+def _jax(draw: Callable[..., Any], *arguments: object, dtype: str) -> list[Call]:
+    compiled = jax.jit(lambda jax_key: draw(jax_key, (COUNT,), *arguments, dtype=dtype))
+    keys = [jax.random.key(0, impl=impl) for impl in ("threefry2x32", "philox4x32", "rbg")]
+    return [lambda jax_key=jax_key: compiled(jax_key).block_until_ready() for jax_key in keys]
+
+
+def _mkl(method: str, *variants: dict[str, object]) -> dict[str, list[Call]]:
+    if importlib.util.find_spec("mkl_random") is None:
+        return {}
+    from mkl_random import MKLRandomState
+
+    draws = [getattr(MKLRandomState(0, brng=name), method) for name in _MKL_GENERATORS]
+    pairs = itertools.product(draws, variants or [{}])
+    return {"mkl_random": [partial(draw, size=COUNT, **options) for draw, options in pairs]}
+
+
+def _numpy_and_randomgen(method: str, **options: object) -> dict[str, Any]:
+    philox = np.random.Generator(randomgen.Philox(0, number=4, width=32))
+    return {
+        name: partial(getattr(rng, method), size=COUNT, **options)
+        for name, rng in (("NumPy", np.random.default_rng(0)), ("randomgen", philox))
+    }
+
+
+def _tensor(dtype: str) -> torch.Tensor:
+    return torch.zeros(COUNT, dtype=getattr(torch, dtype))
+
+
+def _float_job(
+    draw: Callable[..., Any], numpy_name: str, dtype: str, targets: dict[str, float]
+) -> Job:
+    name = draw.__name__
+    peers = _numpy_and_randomgen(numpy_name, dtype=dtype) if dtype[-2:] != "16" else {}
+    peers["torch"] = getattr(_tensor(dtype), f"{name}_")
+    peers["JAX"] = _jax(getattr(jax.random, name), dtype=dtype)
+    if dtype == "float64" and draw is normal:
+        peers |= _mkl(numpy_name, *[{"method": method} for method in _MKL_NORMALS])
+    elif dtype == "float64":
+        peers |= _mkl("random_sample" if draw is uniform else numpy_name)
+    return Job(f"{name} {dtype}", COUNT, partial(draw, KEY, COUNT, dtype=dtype), peers, targets)
+
+
+def distributions() -> Iterator[Job]:
+    jax.config.update("jax_enable_x64", True)
+    yield _float_job(uniform, "random", "float32", {"NumPy": 5, "fastest": 6.5})
+    yield _float_job(uniform, "random", "float64", {"NumPy": 2.5, "mkl_random": 1.3})
+    yield _float_job(normal, "standard_normal", "float32", {"torch": 4, "fastest": 5})
+    yield _float_job(normal, "standard_normal", "float64", {"NumPy": 5, "mkl_random": 1.3})
+    yield _float_job(exponential, "standard_exponential", "float32", {})
+    yield _float_job(
+        exponential, "standard_exponential", "float64", {"NumPy": 2, "mkl_random": 1.3}
+    )
+    for dtype in ("float16", "bfloat16"):
+        yield _float_job(uniform, "random", dtype, {})
+        yield _float_job(normal, "standard_normal", dtype, {})
+
+    peers = _numpy_and_randomgen("integers", low=1000) | _mkl(
+        "randint", {"low": 1000, "dtype": np.int64}
+    )
+    peers["torch"] = partial(_tensor("int64").random_, 1000)
+    peers["JAX"] = _jax(jax.random.randint, 0, 1000, dtype="int64")
+    ours = partial(integers, KEY, COUNT, high=1000)
+    yield Job("int64 below 1000", COUNT, ours, peers, {"NumPy": 4})
+
+    rng = np.random.default_rng(0)
+    peers = {
+        "NumPy": lambda: rng.random(COUNT, np.float32) < 0.3,
+        "torch": partial(_tensor("bool").bernoulli_, 0.3),
+    }
+    yield Job("bernoulli", COUNT, partial(bernoulli, KEY, COUNT, p=0.3), peers)
+
+
+def shapes() -> Iterator[Job]:
+    steps = itertools.count()
+    yield Job(
+        "normal(fold_in(k, step), 16)",
+        1,
+        lambda: normal(fold_in(KEY, next(steps)), 16),
+        {"NumPy": lambda: np.random.default_rng(next(steps)).standard_normal(16)},
+        {"NumPy": 2},
+    )
+    for draw in (uniform, normal):
+        name, count = draw.__name__, 4096 * 64
+        flat = {"flat draw": partial(draw, KEY, count)}
+        rows = partial(draw, KEY, 64, offset=np.arange(4096))
+        yield Job(f"{name}, 4,096 offsets x 64", count, rows, flat, {"flat draw": 0.5})
+        region = partial(draw, KEY, (10**6, 10**6), region=np.s_[:1024, 1000:1256])
+        yield Job(f"{name}, region with rows of 256", count, region, flat, {"flat draw": 0.5})
+
+    layouts = {
+        "every other element": _tensor("float32").repeat(2)[::2],
+        "transposed": _tensor("float32").view(1024, 1024).T,
+        "rows of 3 in 4": _tensor("float32").view(-1, 4)[:, :3],
+    }
+    for name, out in layouts.items():
+        peers = {"torch": out.normal_, "flat draw": partial(normal, KEY, out.numel())}
+        yield Job(f"normal, out {name}", out.numel(), partial(normal, KEY, out=out), peers)
+
+    large = partial(normal, KEY, 2**24)
+    yield Job(
+        "normal, 2^24, two threads", 2**24, large, {"one thread": large}, {"one thread": 1.7}, 2
+    )

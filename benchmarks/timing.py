@@ -1,0 +1,55 @@
+"""Times rival calls in turns, so that a noisy spell falls on all of them."""
+
+import time
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import opake
+from opake import _engine
+
+Call = Callable[[], object]
+
+ROUNDS = 15
+SAMPLE_SECONDS = 0.004
+ISAS = [isa for isa in _engine.supported_isas() if isa != "portable"] or ["portable"]
+
+
+@dataclass
+class Job:
+    name: str
+    #: Times are reported for each of this many elements, or for a call if it is 1.
+    count: int
+    #: One call, or one for each instruction set.
+    ours: Call | dict[str, Call]
+    #: A peer with several ways to do the job is credited with its fastest.
+    peers: dict[str, Call | list[Call]]
+    #: The least ratio wanted over each named peer. "fastest" is the fastest of them.
+    targets: dict[str, float] = field(default_factory=dict)
+    threads: int = 1
+
+
+def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
+    """The best nanoseconds for opake on each instruction set, and for each peer."""
+    ours = job.ours if isinstance(job.ours, dict) else dict.fromkeys(ISAS, job.ours)
+    entries = [("opake", isa, call) for isa, call in ours.items()]
+    for peer, calls in job.peers.items():
+        entries += [("peers", peer, call) for call in (calls if type(calls) is list else [calls])]
+    repeats = [_calls_per_sample(call) for *_, call in entries]
+    best: dict[str, dict[str, float]] = {"opake": {}, "peers": {}}
+    for _ in range(rounds):
+        for (side, name, call), number in zip(entries, repeats, strict=True):
+            _engine.use_isa(name if side == "opake" else ISAS[0])
+            opake.set_num_threads(job.threads if side == "opake" else 1)
+            if number > 1:
+                call()  # the previous entry has emptied the caches
+            nanoseconds = timeit.timeit(call, number=number) / number / job.count * 1e9
+            best[side][name] = min(nanoseconds, best[side].get(name, nanoseconds))
+    return best
+
+
+def _calls_per_sample(call: Call) -> int:
+    for _ in range(2):  # the first call may compile or import
+        start = time.perf_counter()
+        call()
+    return max(1, round(SAMPLE_SECONDS / (time.perf_counter() - start)))
