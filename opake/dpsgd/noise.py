@@ -1,0 +1,161 @@
+"""Gaussian noise for clipped gradients, drawn and added in one pass."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opake import _arrays, _dispatch
+from opake._checks import wrong_type
+from opake._eager import eager
+from opake._key import philox_key
+from opake._optional import require
+from opake._request import Destination
+from opake.dpsgd._aliasing import first_shared_pair
+from opake.dpsgd._checks import STATE_VERSION, real_number, step_number, stored_seed, stored_state
+from opake.dpsgd._leaves import Leaf, numbered_leaves, rebuild
+from opake.exceptions import ConfigurationError, InputTypeError
+from opake.random import RngKey, add_normal, fold_in
+
+__all__ = ["GaussianNoiseState", "gaussian_noise"]
+
+# Numbers strictly between these round to a float32 that is neither 0 nor infinite.
+_FLOAT32_UNDERFLOW = 2.0**-150
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
+
+
+@dataclass(frozen=True)
+class GaussianNoiseState:
+    """Which noise comes next. It is immutable and picklable, and can be built for any step.
+
+    Attributes
+    ----------
+    key : RngKey
+        The key that `gaussian_noise` was given. A pickle holds it; the repr leaves it out.
+    step : int
+        How many steps have had their noise.
+
+    Examples
+    --------
+    >>> from opake.random import key
+    >>> GaussianNoiseState(key(0), step=5000)
+    GaussianNoiseState(step=5000)
+    """
+
+    key: RngKey = field(repr=False)
+    step: int = 0
+
+    def __post_init__(self) -> None:
+        philox_key(self.key)
+        object.__setattr__(self, "step", step_number(self.step, "step"))
+
+    def __getstate__(self) -> dict[str, int]:
+        return {"version": STATE_VERSION, "seed": self.key.seed, "step": self.step}
+
+    def __setstate__(self, state: object) -> None:
+        stored = stored_state(state, "seed", "step")
+        GaussianNoiseState.__init__(self, RngKey(stored_seed(stored)), stored["step"])
+
+
+def gaussian_noise(
+    *, noise_multiplier: float, key: RngKey, max_norm: float = 1.0
+) -> tuple[Callable[..., tuple[Any, GaussianNoiseState]], GaussianNoiseState]:
+    """Make a function that adds noise of standard deviation ``noise_multiplier * max_norm``.
+
+    Nothing here clips. **You must have clipped each example's gradient to `max_norm`** before
+    summing them, or the noise gives no privacy guarantee.
+
+    Philox with a 64-bit key is not a cryptographic generator, floating-point noise is not
+    hardened against an adversary, and whoever knows the key can remove the noise.
+
+    Parameters
+    ----------
+    noise_multiplier : float
+        Finite, and not negative.
+    key : RngKey
+        Leaf ``j`` of step ``t`` gets ``normal(fold_in(key, "opake.dpsgd.gaussian", t), offset=j)``,
+        times the standard deviation, on any device.
+    max_norm : float, default 1.0
+        The L2 norm to which you clipped. Finite and positive.
+
+    Returns
+    -------
+    noise_fn : callable
+        ``noise_fn(grads, state, *, inplace=False)`` returns ``(noisy_grads, new_state)``. `grads`
+        is a float array of NumPy, torch or CUDA, or any nesting of them in dicts, lists and
+        tuples; its structure, types and devices are kept. Leaves are numbered depth first with
+        dict keys sorted, and None passes through without a number. With ``inplace=True``, `grads`
+        itself is changed and returned, and no array is allocated. A bad argument is refused
+        before any leaf changes.
+    state : GaussianNoiseState
+        The state for step 0. Use each state once: the same state gives the same noise.
+
+    Examples
+    --------
+    >>> from opake.random import key
+    >>> noise_fn, state = gaussian_noise(noise_multiplier=1.1, key=key(0))
+    >>> noisy, state = noise_fn({"weight": np.zeros((2, 3)), "bias": np.zeros(2)}, state)
+    >>> noisy["weight"].shape, state.step
+    ((2, 3), 1)
+    """
+    multiplier = real_number(noise_multiplier, "noise_multiplier")
+    norm = real_number(max_norm, "max_norm")
+    if not 0 <= multiplier < math.inf:
+        raise ConfigurationError(
+            f"noise_multiplier must be finite and not negative, not {multiplier}"
+        )
+    if not 0 < norm < math.inf:
+        raise ConfigurationError(f"max_norm must be finite and positive, not {norm}")
+    std = abs(multiplier * norm)
+    if multiplier and not 0 < std < math.inf:
+        raise ConfigurationError(f"noise_multiplier * max_norm rounds to {std} in float64")
+    state = GaussianNoiseState(key)
+    require("optree", "dpsgd")
+    return functools.partial(_add_noise, std), state
+
+
+@eager
+def _add_noise(
+    std: float, grads: Any, state: GaussianNoiseState, *, inplace: bool = False
+) -> tuple[Any, GaussianNoiseState]:
+    if not isinstance(state, GaussianNoiseState):
+        raise wrong_type("state", "a GaussianNoiseState", state)
+    if not isinstance(inplace, bool):
+        raise wrong_type("inplace", "a bool", inplace)
+    new_state = GaussianNoiseState(state.key, state.step + 1)
+    leaves, structure = numbered_leaves(grads)
+    arrays = [_checked_array(leaf, std, inplace) for leaf in leaves]
+    if inplace and (pair := first_shared_pair(arrays)):
+        raise ConfigurationError(
+            f"{leaves[pair[0]].name} and {leaves[pair[1]].name} share memory, so inplace=True "
+            "would add noise to it twice"
+        )
+
+    step_key = fold_in(state.key, "opake.dpsgd.gaussian", state.step)
+    noisy = []
+    for offset, (leaf, array) in enumerate(zip(leaves, arrays, strict=True)):
+        result = add_normal(step_key, array.owner, std=std, offset=offset, inplace=inplace)
+        noisy.append(result[()] if isinstance(leaf.value, np.generic) else result)
+    return grads if inplace else rebuild(structure, leaves, noisy), new_state
+
+
+def _checked_array(leaf: Leaf, std: float, inplace: bool) -> Destination:
+    """Raises whatever `add_normal` would raise for this leaf, under the leaf's own name."""
+    value = leaf.value
+    if isinstance(value, np.generic):
+        if inplace:
+            raise InputTypeError(f"{leaf.name} is a NumPy scalar, which cannot change in place")
+        value = np.asarray(value)
+    array = (_arrays.writable if inplace else _arrays.readable)(value, leaf.name)
+    if array.type.kind != "f":
+        raise InputTypeError(f"{leaf.name} must hold floats, not {array.type.name}")
+    if std and array.type.size < 8 and not _FLOAT32_UNDERFLOW < std < _FLOAT32_OVERFLOW:
+        raise ConfigurationError(
+            f"noise_multiplier * max_norm is {std}, outside the range of float32, in which "
+            f"{leaf.name} gets its noise"
+        )
+    _dispatch.backend(array)
+    return array
