@@ -1,0 +1,97 @@
+"""Numba's arrays, CuPy's, opake's own, and anything else with ``__cuda_array_interface__``."""
+
+import math
+import operator
+import sys
+from typing import Any
+
+from numpy.typing import NDArray
+
+from opake._arrays.device_array import DeviceArray, byte_bounds, download
+from opake._cuda import driver
+from opake._cuda.launches import check_aligned
+from opake._dtypes import TYPES, ElementType, element_type
+from opake._request import Destination, row_major
+from opake.exceptions import ConfigurationError, InputTypeError
+
+_BY_TYPESTR = {each.numpy.str: each for name, each in TYPES.items() if name != "bfloat16"}
+
+
+def describe(array: Any, name: str, writing: bool) -> Destination:
+    described = _described(array, name, writing)
+    check_aligned(described, name)
+    return described
+
+
+def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> Destination:
+    device = driver.device(driver.current_index() if index is None else index)
+    return DeviceArray(shape, element, device)._destination()
+
+
+def empty_like(array: Any) -> Any:
+    """The interface has no way to allocate, so an unknown library's array gets one of opake's."""
+    if _is_cupy(array):
+        with array.device:
+            return sys.modules["cupy"].empty_like(array)
+    like = _described(array, "array", False)
+    if _is_numba(array):
+        cuda = sys.modules["numba.cuda"]
+        with cuda.gpus[like.device]:
+            return cuda.device_array(like.shape, array.dtype, stream=array.stream)
+    return allocate(like.shape, like.type, like.device).owner
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    return download(_described(array, "the array", False))
+
+
+def _is_cupy(array: object) -> bool:
+    return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
+
+
+def _is_numba(array: object) -> bool:
+    return hasattr(array, "__cuda_ndarray__")
+
+
+def _described(array: Any, name: str, writing: bool) -> Destination:
+    if isinstance(array, DeviceArray):
+        return array._destination()
+    if _is_cupy(array):
+        with array.device:  # CuPy names the current stream of the current GPU, not of the array's
+            interface = array.__cuda_array_interface__
+    else:
+        interface = array.__cuda_array_interface__
+    try:
+        pointer, read_only = interface["data"]
+        pointer, stream = operator.index(pointer), operator.index(interface.get("stream") or 0)
+        shape = tuple(map(operator.index, interface["shape"]))
+        # Numba's interface calls a broadcast array contiguous.
+        strides = array.strides if _is_numba(array) else interface.get("strides")
+        strides = None if strides is None else tuple(map(operator.index, strides))
+        # bfloat16 has no typestr of its own.
+        element = _BY_TYPESTR.get(interface["typestr"])
+        dtype = None if element else getattr(array, "dtype", interface["typestr"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputTypeError(f"{name}'s __cuda_array_interface__ is malformed: {error!r}") from None
+    element = element or element_type(dtype, f"{name}'s dtype")
+    if min(shape, default=0) < 0 or (strides is not None and len(strides) != len(shape)):
+        raise InputTypeError(f"{name} has an impossible shape {shape} or strides {strides}")
+    if not 0 <= stream < 2**64:
+        raise InputTypeError(f"{name}'s stream is not a handle")
+    if interface.get("mask") is not None:
+        raise InputTypeError(f"{name} must not be a masked array")
+    if writing and read_only:
+        raise ConfigurationError(f"{name} is read-only")
+    if strides is not None and strides == row_major(shape, element.size):
+        strides = None
+    described = Destination(array, pointer, shape, strides, element, None, stream)
+    described.device = _device_of(described, name) if math.prod(shape) else driver.current_index()
+    return described
+
+
+def _device_of(array: Destination, name: str) -> int:
+    start, end = byte_bounds(array)
+    index = driver.index_of(start) if start > 0 and end < 2**64 else None
+    if index is None or driver.index_of(end - 1) != index:
+        raise ConfigurationError(f"{name} does not lie in a GPU's memory")
+    return index

@@ -1,0 +1,137 @@
+"""The array that ``device="cuda"`` returns, and copies from any GPU array to the host."""
+
+import math
+import sys
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._arrays import dlpack
+from opake._checks import integer_between
+from opake._cuda import driver
+from opake._dtypes import ElementType
+from opake._engine import address
+from opake._request import Destination
+from opake.exceptions import OpakeError
+
+_STREAM = driver.DEFAULT_STREAM
+
+
+class DeviceArray:
+    """A C-contiguous array on a GPU, whose work is ordered on the default stream.
+
+    It does no arithmetic. ``torch.from_dlpack`` and ``cupy.from_dlpack`` wrap it without a copy,
+    and a Numba kernel takes it as it is.
+    """
+
+    __slots__ = ("__weakref__", "_device", "_pointer", "_shape", "_shared", "_type")
+
+    def __init__(self, shape: tuple[int, ...], element: ElementType, device: driver.Device) -> None:
+        self._shape, self._type, self._device = shape, element, device
+        self._pointer, self._shared = 0, False
+        with device:
+            self._pointer = device.allocate(max(math.prod(shape), 1) * element.size, _STREAM)
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if not self._pointer or is_finalizing():
+            return
+        try:
+            with self._device as device:
+                if self._shared:  # another library may have queued work on any of its streams
+                    device.synchronize()
+                device.free(self._pointer, _STREAM)
+        except OpakeError:
+            pass  # after a fork or a fault, the context is gone, and its memory with it
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis."""
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The NumPy type. Naming bfloat16 takes the `bfloat16` extra."""
+        return self._type.numpy
+
+    @property
+    def device(self) -> str:
+        """The GPU, as ``"cuda:N"``."""
+        return f"cuda:{self._device.index}"
+
+    def copy_to_host(self) -> NDArray[Any]:
+        """Wait for the values, and return them as a NumPy array. bfloat16 comes as float32."""
+        return download(self._destination())
+
+    def _destination(self) -> Destination:
+        index = self._device.index
+        return Destination(self, self._pointer, self._shape, None, self._type, index, _STREAM)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("an array on a GPU cannot reach NumPy without a copy")
+        return np.asarray(self.copy_to_host(), dtype)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        self._shared = True
+        return {
+            "version": 3,
+            "data": (0 if 0 in self._shape else self._pointer, False),
+            "shape": self._shape,
+            "strides": None,
+            "typestr": "<V2" if self._type.name == "bfloat16" else self._type.numpy.str,
+            "stream": _STREAM,
+        }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CUDA, self._device.index
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
+            raise BufferError(f"this array can only be shared as it is, on {self.device!r}")
+        if stream is not None and stream != -1:  # -1 asks for no ordering
+            # cuda.core hands over a CUstream rather than an integer.
+            handle = integer_between(int(stream), "stream", 0, 2**64 - 1)
+            with self._device as device:
+                device.order(_STREAM, handle)
+        self._shared = True
+        return dlpack.capsule(self._destination(), max_version)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("an array on a GPU cannot be pickled or copied; use copy_to_host()")
+
+    def __repr__(self) -> str:
+        return f"<opake array of shape {self._shape}, {self._type.name}, on {self.device}>"
+
+
+def byte_bounds(array: Destination) -> tuple[int, int]:
+    """The lowest address of an array that is not empty, and the one past its highest."""
+    if array.strides is None:
+        return array.pointer, array.pointer + math.prod(array.shape) * array.type.size
+    reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+    start = array.pointer + sum([reach for reach in reaches if reach < 0])
+    return start, start + sum(map(abs, reaches)) + array.type.size
+
+
+def download(array: Destination) -> NDArray[Any]:
+    is_bfloat16 = array.type.name == "bfloat16"
+    dtype = np.uint16 if is_bfloat16 else array.type.numpy
+    if 0 in array.shape:
+        values = np.empty(array.shape, dtype)
+    else:
+        start, end = byte_bounds(array)
+        memory = np.empty(end - start, np.uint8)
+        with driver.device(array.device) as device:
+            device.download(address(memory), start, memory.size, array.stream)
+        values = np.ndarray(array.shape, dtype, memory, array.pointer - start, array.strides)
+    if is_bfloat16:
+        return np.asarray(values.astype(np.uint32) << 16).view(np.float32)
+    return values

@@ -1,0 +1,58 @@
+"""Queues a request's work on its destination's stream. The host never waits for the GPU."""
+
+import contextlib
+from typing import Any
+
+from opake._cuda import cache, launches
+from opake._cuda.driver import Device
+from opake._cuda.uploads import Uploader
+from opake._cuda.variants import Variant
+from opake._request import Destination, Request, is_flat
+
+THREADS_PER_BLOCK = 256
+
+# Several times as many as run at once, so that the last to finish leave little of the GPU idle,
+# and few enough that a thread spreads its key schedule over many blocks of a large draw.
+BLOCKS_PER_MULTIPROCESSOR = 64
+
+
+class Filler:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._uploader = Uploader(device)
+        self._kernels: dict[Variant, Any] = {}
+
+    def fill(self, request: Request, destination: Destination) -> None:
+        addend = request.addend
+        with self._device as device:
+            if addend:
+                device.order(addend.stream, destination.stream)
+            planned = is_flat(request, destination) and launches.contiguous(request, destination)
+            if planned:
+                for launch in planned:
+                    self._launch(launch, destination.stream)
+            else:
+                self._fill_strided(request, destination)
+            if addend:
+                device.order(destination.stream, addend.stream)
+
+    def _fill_strided(self, request: Request, destination: Destination) -> None:
+        launches.check_aligned(destination, "out")
+        if request.addend:
+            launches.check_aligned(request.addend, "values")
+        stream, arrays = destination.stream, launches.operands(request, destination.type)
+        with contextlib.ExitStack() as uploads:
+            addresses = [
+                uploads.enter_context(self._uploader.uploaded(array, stream)) if array.ndim else 0
+                for array in arrays
+            ]
+            self._launch(launches.strided(request, destination, arrays, addresses), stream)
+
+    def _launch(self, launch: launches.Launch, stream: int) -> None:
+        device, (variant, arguments) = self._device, launch
+        kernel = self._kernels.get(variant)
+        if kernel is None:
+            kernel = self._kernels[variant] = cache.kernel(device, variant)
+        most = BLOCKS_PER_MULTIPROCESSOR * device.multiprocessors
+        blocks = min(-(-arguments[0] // THREADS_PER_BLOCK) or 1, most)
+        device.launch(kernel, blocks, THREADS_PER_BLOCK, stream, arguments)

@@ -1,0 +1,34 @@
+"""Philox-4x32-10 on the device."""
+
+from typing import NamedTuple
+
+from opake._cuda.values import Value
+
+_M0, _M1 = 0xD2511F53, 0xCD9E8D57
+_W0, _W1 = 0x9E3779B9, 0xBB67AE85
+_ROUNDS = 10
+
+
+class Block(NamedTuple):
+    """Names four words of a stream."""
+
+    seed: Value
+    offset: Value
+    number: Value
+
+    def later(self, blocks: Value | int) -> "Block":
+        return self._replace(number=self.number + blocks)
+
+    def words(self) -> list[Value]:
+        k0, k1 = self.seed.halves()
+        c0, c1, c2, c3 = *self.number.halves(), *self.offset.halves()
+        for r in range(_ROUNDS):
+            (low_p, high_p), (low_q, high_q) = c0.wide_product(_M0), c2.wide_product(_M1)
+            c0, c1 = high_q ^ c1 ^ (k0 + r * _W0), low_q
+            c2, c3 = high_p ^ c3 ^ (k1 + r * _W1), low_p
+        return [c0, c1, c2, c3]
+
+
+def pairs(words: list[Value]) -> list[Value]:
+    """64-bit values, each with the first of its two words high."""
+    return [second.below(first) for first, second in zip(words[::2], words[1::2], strict=True)]

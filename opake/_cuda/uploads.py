@@ -1,0 +1,62 @@
+"""Copies parameter arrays to a GPU without making the host wait.
+
+From ordinary memory, the driver may first wait for the stream. So the bytes go through
+page-locked buffers, each of which is used again once its copy has run.
+"""
+
+import collections
+import contextlib
+import ctypes
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from opake._cuda.driver import Device, api, checked
+from opake.exceptions import ConfigurationError
+
+_SMALLEST_BUFFER = 2**12
+
+
+class Uploader:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        #: For each size, the buffers and the events that follow their last copies, oldest first.
+        self._buffers: dict[int, collections.deque[tuple[int, Any]]] = {}
+
+    @contextlib.contextmanager
+    def uploaded(self, array: NDArray[Any], stream: int) -> Iterator[int]:
+        """The address of a C-contiguous array's copy, for work queued on `stream` meanwhile."""
+        if checked(api.cuStreamIsCapturing(stream)):
+            # Each replay would copy whatever the buffer held by then.
+            raise ConfigurationError("a CUDA graph cannot capture array parameters or offsets")
+        address = self._device.allocate(array.nbytes, stream)
+        try:
+            self._copy(array, address, stream)
+            yield address
+        finally:
+            self._device.free(address, stream)
+
+    def _copy(self, array: NDArray[Any], address: int, stream: int) -> None:
+        size = max(1 << (array.nbytes - 1).bit_length(), _SMALLEST_BUFFER)
+        buffers = self._buffers.setdefault(size, collections.deque())
+        buffer, copied = self._idle(buffers) or self._new(size)
+        try:
+            ctypes.memmove(buffer, array.ctypes.data, array.nbytes)
+            checked(api.cuMemcpyHtoDAsync(address, buffer, array.nbytes, stream))
+        finally:
+            checked(api.cuEventRecord(copied, stream))
+            buffers.append((buffer, copied))
+
+    def _idle(self, buffers: collections.deque[tuple[int, Any]]) -> tuple[int, Any] | None:
+        try:
+            buffer, copied = buffers.popleft()  # atomic, so no other thread has it
+        except IndexError:
+            return None
+        if api.cuEventQuery(copied)[0]:
+            buffers.append((buffer, copied))
+            return None
+        return buffer, copied
+
+    def _new(self, size: int) -> tuple[int, Any]:
+        return int(checked(api.cuMemHostAlloc(size, 0))), self._device.new_event()

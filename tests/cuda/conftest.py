@@ -1,0 +1,41 @@
+import pytest
+
+from tests.cuda import fake_driver, machine
+
+
+@pytest.fixture(scope="session")
+def kernel_directory(tmp_path_factory):
+    return tmp_path_factory.mktemp("kernels")
+
+
+@pytest.fixture(autouse=True)
+def _private_cache(kernel_directory, monkeypatch):
+    monkeypatch.setenv("OPAKE_CACHE_DIR", str(kernel_directory))
+
+
+@pytest.fixture
+def fake():
+    """The fake driver, for what only it can show or be made to do."""
+    if machine.real_gpu_count() is not None:
+        pytest.skip("the fake driver cannot be loaded beside the real one")
+    yield machine.use_driver(fake_driver.FakeDriver())
+    used = fake_driver.active
+    try:
+        used.finish()
+    finally:
+        machine.use_driver(None)
+    assert not used.errors, used.errors[0]
+    assert not used.contexts
+
+
+@pytest.fixture
+def gpu(request):
+    """A real GPU if there is one, and otherwise the fake driver."""
+    if not machine.real_gpu_count():
+        request.getfixturevalue("fake")
+
+
+@pytest.fixture
+def real_gpu():
+    if not machine.real_gpu_count():
+        pytest.skip("needs a GPU: run `make gpu-check` on one")

@@ -1,0 +1,47 @@
+"""Every kernel that a draw can ask for, and the assembler that judges them."""
+
+from cuda.bindings import nvjitlink
+
+from opake._cuda.variants import Variant, stored_type
+from opake._dtypes import TYPES
+from tests.draw_table import ROWS
+
+_FORMS = {
+    "bits": ["standard"],
+    "uniform": ["standard", "scaled"],
+    "normal": ["standard", "scaled", "added"],
+    "exponential": ["standard", "scaled"],
+}
+
+
+def contiguous_variants():
+    variants = [
+        Variant(draw, stored_type(draw, TYPES[dtype]), form)
+        for draw, dtype in [*ROWS, ("wide_integers", "int64")]
+        for form in _FORMS.get(draw, ["scaled"])
+    ]
+    shifted = [("bits", "uint64"), ("uniform", "float64")]
+    variants += [Variant(*row, "standard", shifted=True) for row in shifted]
+    return list(dict.fromkeys(variants))
+
+
+def strided_variants():
+    """Those of the lowest rank. A higher one only repeats the step from one axis to the next."""
+    variants = [
+        variant._replace(rank=2, form="added" if variant.form == "added" else "scaled")
+        for variant in contiguous_variants()
+    ]
+    return list(dict.fromkeys(variants))
+
+
+def assembled(ptx, architecture):
+    linker = nvjitlink.create(1, [f"-arch={architecture}"])
+    try:
+        text = ptx.encode()
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), "kernel")
+        nvjitlink.complete(linker)
+        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, cubin)
+        return bytes(cubin)
+    finally:
+        nvjitlink.destroy(linker)

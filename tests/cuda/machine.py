@@ -1,0 +1,87 @@
+"""Chooses between a real GPU and the fake driver, and gives tests raw memory on either."""
+
+import contextlib
+import functools
+import math
+
+import numpy as np
+from cuda.bindings import driver as api
+
+from opake import _cuda
+from opake._cuda import driver
+from opake._cuda.driver import checked
+from opake.exceptions import OpakeError
+from tests.cuda import fake_driver
+
+
+@functools.cache
+def real_gpu_count():
+    """None if there is no real driver, which leaves room for the fake one."""
+    try:
+        (status,) = api.cuInit(0)
+    except RuntimeError:
+        return None
+    return 0 if status else checked(api.cuDeviceGetCount())
+
+
+def use_driver(fake):
+    """Let this fake, or none, answer from now on, as if the process had just started."""
+    assert real_gpu_count() is None
+    fake_driver.install()
+    fake_driver.active = fake
+    for cached in (_cuda.backend, driver.device, driver.device_count):
+        cached.cache_clear()
+    return fake
+
+
+def new_stream(index=0):
+    """A stream that does not wait for the default one."""
+    with driver.device(index):
+        return int(checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_NON_BLOCKING.value)))
+
+
+class Foreign:
+    """An array of a library that opake has never heard of."""
+
+    def __init__(self, owner, dtype, **interface):
+        self.owner, self.dtype = owner, dtype
+        typestr = "<V2" if dtype == "bfloat16" else np.dtype(dtype).str
+        self.__cuda_array_interface__ = {"version": 3, "typestr": typestr, **interface}
+
+
+class Memory:
+    """Bytes on a GPU, whose transfers are ordered on one stream."""
+
+    def __init__(self, contents, index=0, stream=driver.DEFAULT_STREAM):
+        contents = np.frombuffer(np.asarray(contents).tobytes(), np.uint8)
+        self.device, self.stream, self.size = driver.device(index), stream, contents.size
+        with self.device:
+            self.pointer = self.device.allocate(self.size or 1, stream)
+            if self.size:
+                checked(
+                    api.cuMemcpyHtoDAsync(self.pointer, contents.ctypes.data, self.size, stream)
+                )
+            checked(api.cuStreamSynchronize(stream))
+
+    def __del__(self):
+        with contextlib.suppress(OpakeError), self.device:
+            self.device.free(self.pointer, self.stream)
+
+    def array(self, shape, dtype, start=0, strides=None, **changes):
+        data = self.pointer + start if math.prod(shape) else 0, False
+        interface = {"data": data, "shape": shape, "strides": strides, "stream": self.stream}
+        return Foreign(self, dtype, **interface | changes)
+
+    def read(self, dtype=np.uint8):
+        contents = np.empty(self.size, np.uint8)
+        with self.device:
+            self.device.download(contents.ctypes.data, self.pointer, self.size, self.stream)
+        return contents.view(dtype)
+
+
+def storable(values, dtype):
+    """A reference result in its stored form. bfloat16 becomes uint16, so no test needs ml_dtypes."""
+    values = np.asarray(values)
+    if dtype != "bfloat16":
+        return values.astype(dtype)
+    return np.asarray(values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)

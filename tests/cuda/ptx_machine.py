@@ -1,0 +1,142 @@
+"""Runs a kernel's PTX on the CPU, by translating it to C one instruction at a time.
+
+An access that is misaligned or outside every allocation is a fault. An instruction that is not
+listed here, such as a fused or an approximate one, is an error.
+"""
+
+import ctypes
+import functools
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%"}
+_OPERATORS |= {"and": "&", "or": "|", "xor": "^"}
+_COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+
+# In each, {0}, {1} and {2} are the operands, already read in the instruction's type.
+_INTEGER_FORMULAS = {
+    **{name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items() if name != "mul"},
+    "mul.lo": "(u64){0} * {1}",
+    "mul.hi": "(unsigned __int128){0} * {1} >> {width}",
+    "mad.lo": "(u64){0} * {1} + {2}",
+    "shl": "(u32){1} < {width} ? (u64){0} << {1} : 0",
+    "shr": "(__int128){0} >> ((u32){1} < {width} ? {1} : {width})",
+    "bfe": "{0} >> {1} & ((u64)1 << {2}) - 1",
+    "prmt": "permuted({0}, {1}, {2})",
+    "neg": "-{0}",
+    "not": "~{0}",
+    "min": "{0} < {1} ? {0} : {1}",
+    "max": "{0} > {1} ? {0} : {1}",
+}
+_FLOAT_FORMULAS = {
+    **{f"{name}.rn": f"{{0}} {_OPERATORS[name]} {{1}}" for name in ("add", "sub", "mul", "div")},
+    "sqrt.rn": "__builtin_sqrt({0})",  # rounding a double's root to float rounds correctly
+    "neg": "-{0}",
+    "min": "__builtin_fmin({0}, {1})",
+}
+
+
+def shared_library(source, *flags):
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "library.so")
+        command = ["cc", "-shared", "-fPIC", "-w", "-xc", "-", "-o", path, *flags]
+        subprocess.run(command, input=source, text=True, check=True)
+        return ctypes.CDLL(str(path))
+
+
+@functools.cache
+def executable(ptx):
+    """The number of 64-bit parameters, and ptx_machine.h's `launch` for this kernel."""
+    parameters, body = re.search(r"\.entry [\w$]+\((.*?)\)\s*\{(.*)\}", ptx, re.S).groups()
+    assert set(re.findall(r"\.param \.(\w+)", parameters)) == {"u64"}
+    statements = re.findall(r"\$\w+:|[^\s;][^;]*;", re.sub(r"//.*|\.reg.*|\.pragma.*", "", body))
+    registers = set(re.findall(r"%([a-z]+\d+)", body))
+    source = f"""
+        #include "ptx_machine.h"
+        static int thread(const u64 *parameters, const u64 *ranges, u64 tid_x, u64 ntid_x,
+                          u64 ctaid_x, u64 nctaid_x) {{
+            u64 {", ".join(sorted(registers))};
+            {chr(10).join(map(_statement, statements))}
+        }}"""
+    flags = "-Og", "-fwrapv", "-ffp-contract=off", f"-I{Path(__file__).parent}", "-lm"
+    launch = shared_library(source, *flags).launch
+    launch.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_uint64] * 3
+    return parameters.count(".param"), launch
+
+
+def _statement(text):
+    if text.endswith(":"):
+        return f"{text[1:]};"
+    negated, guard, opcode, rest = re.fullmatch(
+        r"(?:@(!?)%(\w+) )?([\w.]+)\s*(.*);", text, re.S
+    ).groups()
+    operands = [_operand(each) for each in re.findall(r"\{.*?\}|[^,\s]+", rest)]
+    code = _instruction(opcode, operands)
+    return f"if ({negated}{guard}) {{ {code} }}" if guard else code
+
+
+def _operand(text):
+    if text.startswith("{"):
+        return [_operand(each.strip()) for each in text[1:-1].split(",")]
+    text = re.sub(r"^0[fd]", "0x", text.strip("[]$")).replace("%", "").replace(".", "_")
+    return f"{text}ull" if re.fullmatch(r"-?\d\w*", text) else text
+
+
+def _read(kind, operand):
+    return f"to_{kind}({operand})" if kind[0] == "f" else f"({kind})({operand})"
+
+
+def _written(kind, formula):
+    return f"from_{kind}({formula})" if kind[0] == "f" else f"(u{kind[1:]})({formula})"
+
+
+def _instruction(opcode, operands):
+    if opcode == "ret":
+        return "return 0;"
+    if opcode in ("bra", "bra.uni"):
+        return f"goto {operands[0]};"
+    name, kind = opcode.rsplit(".", 1)
+    if match := re.fullmatch(r"(ld|st)\.global(?:\.v[24])?", name):
+        return _access(match[1], int(kind[1:]), operands)
+    target, *sources = operands
+    if name == "mov" and isinstance(target, list):
+        half = int(kind[1:]) // 2
+        return f"{target[0]} = (u{half}){sources[0]}; {target[1]} = {sources[0]} >> {half};"
+    return f"{target} = {_formula(name, kind, sources)};"
+
+
+def _formula(name, kind, sources):
+    if kind == "pred":
+        if name in ("mov", "not"):
+            return f"{'!' if name == 'not' else '!!'}{sources[0]}"
+        return f"{sources[0]} {_OPERATORS[name]} {sources[1]}"
+    width = int(kind[1:])
+    if name == "ld.param":
+        return f"(u{width})parameters[{int(sources[0].rsplit('_', 1)[1])}]"
+    if name == "mov" and isinstance(sources[0], list):
+        return f"{sources[0][0]} | {sources[0][1]} << {width // 2}"
+    if name == "mov":
+        return f"(u{width}){sources[0]}"
+    if name == "selp":
+        return f"(u{width})({sources[2]} ? {sources[0]} : {sources[1]})"
+    read = [_read(kind, source) for source in sources]
+    if match := re.fullmatch(r"cvt\.(?:rn\.(f\d+)|([us]\d+|f32|f64))", name):
+        return _written(match[1] or match[2], read[0])
+    if name.startswith("setp."):
+        return f"{read[0]} {_COMPARISONS[name[5:]]} {read[1]}"
+    if name == "mul.wide":
+        return f"(u{2 * width})((u64){read[0]} * {read[1]})"
+    formulas = _FLOAT_FORMULAS if kind[0] == "f" else _INTEGER_FORMULAS
+    return _written(kind, formulas[name].format(*read, width=width))
+
+
+def _access(direction, width, operands):
+    registers, address = operands if direction == "ld" else operands[::-1]
+    registers = registers if isinstance(registers, list) else [registers]
+    code = f"u64 at = {address}; if (faults(ranges, at, {len(registers) * width // 8})) return 1;"
+    for k, register in enumerate(registers):
+        memory = f"((u{width} *)at)[{k}]"
+        code += f"{register} = {memory};" if direction == "ld" else f"{memory} = {register};"
+    return f"{{ {code} }}"
