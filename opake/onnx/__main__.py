@@ -1,0 +1,60 @@
+"""``python -m opake.onnx IN OUT --seed N [--lower]`` makes a model file deterministic."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from google.protobuf.message import Error as ProtobufError  # type: ignore[import-untyped]
+from onnx.checker import ValidationError
+
+from opake.onnx import _files
+from opake.onnx._lower import lower_and_list
+from opake.onnx._upgrade import upgrade
+from opake.random import key
+
+__all__ = ["main"]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Convert one file, and list the nodes that changed."""
+    parser = argparse.ArgumentParser(
+        prog="python -m opake.onnx",
+        description="Give a model's random nodes fixed seeds, and an int64 input, rng_offset, "
+        "that numbers the run.",
+    )
+    parser.add_argument("source", metavar="IN", type=Path, help="the model to read")
+    parser.add_argument(
+        "target",
+        metavar="OUT",
+        type=Path,
+        help="the model to write; external data goes to OUT.data",
+    )
+    parser.add_argument("--seed", metavar="N", type=int, required=True, help="the key's seed")
+    parser.add_argument(
+        "--lower", action="store_true", help="use standard operators only, for stock runtimes"
+    )
+    options = parser.parse_args(arguments)
+
+    with _exit_on_failure("read", options.source):
+        model = _files.read(options.source)
+    with _exit_on_failure("convert", options.source):
+        model, seeded = upgrade(model, key(options.seed), "rng_offset")
+        model, lowered = lower_and_list(model) if options.lower else (model, [])
+    with _exit_on_failure("write", options.target):
+        _files.write(model, options.source, options.target)
+    changes = [f"seeded {node}" for node in seeded] + [f"lowered {node}" for node in lowered]
+    print("\n".join(changes) or "no node needed a change")
+
+
+@contextmanager
+def _exit_on_failure(verb: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, ProtobufError, ValidationError) as error:
+        sys.exit(f"error: cannot {verb} {str(path)!r}: {' '.join(str(error).split())}")
+
+
+if __name__ == "__main__":
+    main()

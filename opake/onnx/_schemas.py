@@ -1,0 +1,125 @@
+"""The operators' schemas, and the check of one node against them."""
+
+from collections.abc import Mapping
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+# On import, it refuses to find one operator name in two domains. So it goes before our schemas.
+import onnx.reference  # noqa: F401
+from onnx import NodeProto, TensorProto, TypeProto, checker, defs, helper, shape_inference
+from onnx.defs import OpSchema
+
+from opake._checks import MAX_ELEMENTS, integer_between, logical_shape
+from opake.exceptions import OpakeError
+from opake.onnx import _operators
+from opake.onnx._graphs import refusal
+from opake.onnx._operators import DOMAIN, STANDARD, VERSION
+from opake.random import RngKey, normal, uniform
+
+if TYPE_CHECKING:
+    from onnx.shape_inference import InferenceContext
+
+_FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+# What an input of unknown type is taken for, so that the rest of its node can be checked.
+_STAND_INS = {"training_mode": TensorProto.BOOL, "offset": TensorProto.INT64}
+
+
+def register_schemas() -> None:
+    """Teach onnx's checker and shape inference the operators of the `ai.opake` domain.
+
+    Afterwards ``onnx.checker.check_model(model, full_check=True)`` enforces their rules. This holds
+    for the whole process, and calling it again does nothing.
+    """
+    for op_type in STANDARD:
+        if not defs.has(op_type, DOMAIN):
+            defs.register_schema(extended_schema(op_type))
+
+
+@cache
+def extended_schema(op_type: str) -> OpSchema:
+    standard = STANDARD[op_type]
+    offset = OpSchema.FormalParameter(
+        "offset",
+        "tensor(int64)",
+        "A scalar that picks one of the key's 2^64 streams. It defaults to 0.",
+        param_option=OpSchema.FormalParameterOption.Optional,
+    )
+    generator = OpSchema.Attribute(
+        "generator",
+        helper.make_attribute("generator", _operators.UNSPECIFIED),
+        "'unspecified' behaves as the standard operator; 'philox4x32_10' fixes every bit.",
+    )
+    seed = OpSchema.Attribute(
+        "seed_int64",
+        OpSchema.AttrType.INT,
+        "The key, in two's complement. 'philox4x32_10' requires it, and forbids seed.",
+        required=False,
+    )
+    schema = OpSchema(
+        op_type,
+        DOMAIN,
+        VERSION,
+        f"The standard {op_type}, with a deterministic mode. See opake's docs/stream.md.",
+        inputs=[*standard.inputs, offset],
+        outputs=standard.outputs,
+        type_constraints=[
+            (each.type_param_str, each.allowed_type_strs, each.description)
+            for each in standard.type_constraints
+        ],
+        attributes=[*standard.attributes.values(), generator, seed],
+    )
+    schema.set_type_and_shape_inference_function(partial(_infer, op_type))
+    return schema
+
+
+def check_node(
+    node: NodeProto, types: Mapping[str, TypeProto], schema: OpSchema | None = None
+) -> int | None:
+    """Refuse a node that breaks a schema, by default our own for its operator.
+
+    Returns the element type of its first output, or None if that rests on an input's unknown type.
+    """
+    schema = schema or extended_schema(node.op_type)
+    inputs = {name: types.get(name, TypeProto()) for name in node.input if name}
+    for name, formal in zip(node.input, schema.inputs, strict=False):
+        if name and name not in types:
+            element = _STAND_INS.get(formal.name, TensorProto.DOUBLE)
+            inputs[name] = helper.make_tensor_type_proto(element, None)
+    try:
+        outputs = shape_inference.infer_node_outputs(schema, node, inputs)
+    except (checker.ValidationError, shape_inference.InferenceError, ValueError) as error:
+        raise refusal(node, error.__cause__ or error) from None
+    has_dtype = "dtype" in _operators.settings(node.op_type, node.attribute)
+    if has_dtype or node.input[0] in types:
+        return int(outputs[node.output[0]].tensor_type.elem_type)
+    return None
+
+
+def _infer(op_type: str, context: "InferenceContext") -> None:
+    STANDARD[op_type].get_type_and_shape_inference_function()(context)
+    given = map(context.get_attribute, extended_schema(op_type).attributes)
+    try:
+        values = _operators.settings(op_type, [each for each in given if each is not None])
+        if key := _operators.key_of(values):
+            _check_parameters(key, values, context.get_output_type(0).tensor_type.elem_type)
+        position = _operators.offset_position(op_type)
+        offset = context.get_input_type(position) if context.has_input(position) else TypeProto()
+        if rank := len(offset.tensor_type.shape.dim):
+            raise ValueError(f"offset must be a scalar, not a tensor of rank {rank}")
+    except (OpakeError, ValueError) as error:
+        raise shape_inference.InferenceError(f"{context.get_display_name()}: {error}") from error
+
+
+def _check_parameters(key: RngKey, values: dict[str, Any], element: int) -> None:
+    """Philox mode takes just what the keyed draws do, so an empty draw is the check."""
+    logical_shape(values.get("shape", ()))
+    integer_between(values.get("sample_size", 1), "sample_size", 0, MAX_ELEMENTS)
+    if element not in _FLOATS:
+        return
+    dtype = helper.tensor_dtype_to_np_dtype(element)
+    if "low" in values:
+        uniform(key, 0, low=values["low"], high=values["high"], dtype=dtype)
+    if "scale" in values:
+        if not 0 <= values["scale"] < float("inf"):
+            raise ValueError(f"scale must be finite and not negative, not {values['scale']}")
+        normal(key, 0, mean=values["mean"], dtype=dtype)

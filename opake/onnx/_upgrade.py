@@ -1,0 +1,129 @@
+"""Puts a model's random nodes in Philox mode."""
+
+import itertools
+from collections.abc import Iterator
+
+from onnx import ModelProto, NodeProto, TensorProto, helper
+
+from opake._checks import wrong_type
+from opake._key import philox_key
+from opake.exceptions import ConfigurationError
+from opake.onnx import _graphs, _operators
+from opake.onnx._graphs import refusal
+from opake.onnx._offsets import feed_offsets
+from opake.onnx._schemas import check_node
+from opake.onnx._sites import BITWISE_OPSET, find_sites, working_copy
+from opake.onnx._weights import restore_weights
+from opake.random import RngKey, fold_in
+
+_TAG = "opake.onnx.node"
+
+# onnxruntime's own random operators, which its optimiser can leave in a saved model.
+_FOREIGN = {
+    ("com.microsoft", op_type)
+    for op_type in ("BiasDropout", "BitmaskBiasDropout", "BitmaskDropout", "Sampling")
+}
+
+
+def make_deterministic(
+    model: ModelProto, key: RngKey, *, offset_input: str | None = "rng_offset"
+) -> ModelProto:
+    """Copy a model, with every random node in Philox mode under a seed of its own.
+
+    Each iteration of a `Loop` or `Scan` draws fresh values. So does each call of a local function,
+    since functions that hold random nodes are inlined. Nodes already in Philox mode stay as they
+    are, and a model with nothing to convert gains no input.
+
+    Parameters
+    ----------
+    model : onnx.ModelProto
+    key : RngKey
+        Node ``n`` gets ``fold_in(key, "opake.onnx.node", n)``, in place of any seed it had.
+    offset_input : str or None, default "rng_offset"
+        The name of a new int64 scalar input, which numbers the run. None means a constant 0.
+
+    Raises
+    ------
+    ConfigurationError
+        If a node cannot be converted. The message names it.
+    """
+    return upgrade(model, key, offset_input)[0]
+
+
+def upgrade(
+    model: ModelProto, key: RngKey, offset_input: str | None
+) -> tuple[ModelProto, list[str]]:
+    """The new model, and a description of each node that changed."""
+    philox_key(key)
+    if not isinstance(offset_input, str | None):
+        raise wrong_type("offset_input", "a string or None", offset_input)
+    if offset_input == "":
+        raise ConfigurationError("offset_input must not be empty; None means a constant 0")
+    copy = working_copy(model, _needs_seed)
+    _refuse_old_dropouts(copy)
+    sites = find_sites(copy, _needs_seed)
+    if sites:
+        if offset_input is not None:
+            _add_input(copy, offset_input)
+        _graphs.import_opset(copy, _operators.DOMAIN, _operators.VERSION)
+        for site in sites:
+            check_node(site.node, site.types)
+        opset = _graphs.import_opset(copy, "", BITWISE_OPSET)
+        feed_offsets(copy.graph, opset, offset_input or "", _needs_seed)
+        for site, seed in zip(sites, _unused_seeds(copy, key), strict=False):
+            _seed(site.node, seed)
+            check_node(site.node, site.types)  # Philox mode has rules of its own.
+    restore_weights(copy, model)
+    return copy, [_graphs.describe(site.node) for site in sites]
+
+
+def _needs_seed(node: NodeProto) -> bool:
+    if (node.domain, node.op_type) in _FOREIGN:
+        raise refusal(node, f"this {node.domain} operator has no deterministic form")
+    if not _operators.is_operator(node) or _operators.is_philox(node):
+        return False
+    # Without a training_mode, a Dropout only passes its input on.
+    return node.op_type != "Dropout" or bool(_operators.input_name(node, 2))
+
+
+def _refuse_old_dropouts(model: ModelProto) -> None:
+    """Before opset 7, a Dropout is in training mode unless it says otherwise."""
+    entry = _graphs.opset_entry(model, "")
+    if entry is None or entry.version >= 7:
+        return
+    for node in _graphs.walk(model.graph.node):
+        if node.op_type == "Dropout" and node.domain in _graphs.STANDARD_DOMAINS:
+            is_test = any(each.name == "is_test" and each.i for each in node.attribute)
+            if not is_test:
+                raise refusal(node, "in training mode, it needs opset 12 or later")
+
+
+def _unused_seeds(model: ModelProto, key: RngKey) -> Iterator[int]:
+    """A model may have been through here before, with the same key."""
+    taken = {
+        attribute.i
+        for owner in (model.graph, *model.functions)
+        for node in filter(_operators.is_philox, _graphs.walk(owner.node))
+        for attribute in node.attribute
+        if attribute.name == "seed_int64"
+    }
+    seeds = (_signed(fold_in(key, _TAG, number).seed) for number in itertools.count())
+    return (seed for seed in seeds if seed not in taken)
+
+
+def _add_input(model: ModelProto, name: str) -> None:
+    for graph in (model.graph, *_graphs.graphs_within(model.graph)):
+        if name in _graphs.defined_names(graph):
+            raise ConfigurationError(f"offset_input {name!r} already names a value in the model")
+    model.graph.input.append(helper.make_tensor_value_info(name, TensorProto.INT64, ()))
+
+
+def _signed(seed: int) -> int:
+    return (seed + 2**63) % 2**64 - 2**63
+
+
+def _seed(node: NodeProto, seed: int) -> None:
+    node.domain = _operators.DOMAIN
+    _operators.remove_attributes(node, ("seed", *_operators.ADDED_ATTRIBUTES))
+    node.attribute.append(helper.make_attribute("generator", _operators.PHILOX))
+    node.attribute.append(helper.make_attribute("seed_int64", seed))
