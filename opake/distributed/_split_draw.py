@@ -1,0 +1,100 @@
+"""A whole draw, checked once, from which any block can be made alone."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._arrays import to_host
+from opake._checks import check_size
+from opake._dtypes import element_type
+from opake._key import philox_key
+from opake.exceptions import ConfigurationError, InputTypeError
+from opake.random import RngKey
+from opake.random._parameters import whole_numbers
+
+
+@dataclass(frozen=True)
+class SplitDraw:
+    draw: Callable[..., Any]
+    key: RngKey
+    #: The result's shape: that of the offsets, then the logical shape.
+    shape: tuple[int, ...]
+    #: The name of the element type.
+    dtype: str
+    offset: int | NDArray[np.uint64]
+    scalars: dict[str, Any]
+    #: Private copies, each with as many axes as the result.
+    arrays: dict[str, NDArray[Any]]
+
+    def block(self, index: tuple[slice, ...], out: Any = None) -> Any:
+        """The result indexed by one slice for each of its axes."""
+        rows = np.ndim(self.offset)
+        offset = self.offset if isinstance(self.offset, int) else self.offset[index[:rows]]
+        parameters = {name: _part(array, index) for name, array in self.arrays.items()}
+        place = {"dtype": self.dtype, "offset": offset, "region": index[rows:], "out": out}
+        return self.draw(self.key, self.shape[rows:], **place, **self.scalars, **parameters)
+
+
+def split_draw(
+    draw: Callable[..., Any],
+    key: RngKey,
+    shape: tuple[int, ...],
+    offset: int | NDArray[np.uint64],
+    parameters: Mapping[str, Any],
+    empty_like: Callable[[tuple[int, ...]], Any] | None = None,
+) -> SplitDraw:
+    """Check every argument, for all blocks alike. `empty_like` makes an `out` of a given shape."""
+    _check_signature(draw, parameters)
+    philox_key(key)
+    check_size(shape, "the result's shape")
+    values = {name: value for name, value in parameters.items() if name != "dtype"}
+    arrays = {name: to_host(value, name) for name, value in values.items() if not _plain(value)}
+    for name, array in arrays.items():
+        lengths = zip(array.shape[::-1], shape[::-1], strict=False)
+        if array.ndim > len(shape) or any(own not in (1, whole) for own, whole in lengths):
+            raise ConfigurationError(
+                f"{name} must broadcast to the result's shape {shape}, "
+                f"but shape {array.shape} does not"
+            )
+
+    # An extra axis of length 0 has the draw check every parameter's values, and make none.
+    nothing = (0, *shape)
+    trial = draw(key, nothing, out=empty_like(nothing) if empty_like else None, **parameters)
+    element = element_type(trial.dtype)
+    for name, array in arrays.items():
+        if element.kind in "iu" and name in ("low", "high"):
+            array = whole_numbers(values[name], name)  # NumPy reads [1, 2**63] as floats
+        arrays[name] = np.array(array, order="C", ndmin=len(shape))
+    scalars = {name: value for name, value in values.items() if name not in arrays}
+    return SplitDraw(draw, key, shape, element.name, offset, scalars, arrays)
+
+
+def _check_signature(draw: Callable[..., Any], parameters: Mapping[str, Any]) -> None:
+    for name in ("shape", "region", "out", "device"):
+        if name in parameters:
+            raise InputTypeError(f"{name} cannot be given: it is set for each chunk or shard")
+    try:
+        signature = inspect.signature(draw)
+        signature.bind_partial("key", "shape", dtype=None, offset=0, region=None, out=None)
+    except (TypeError, ValueError):
+        raise InputTypeError(
+            f"draw must be an element-wise draw such as opake.random.normal, not {draw!r}"
+        ) from None
+    try:
+        signature.bind("key", "shape", **parameters)
+    except TypeError as error:
+        raise InputTypeError(f"the parameters do not suit this draw: {error}") from None
+
+
+def _plain(value: object) -> bool:
+    return value is None or isinstance(value, int | float | str | np.generic)
+
+
+def _part(array: NDArray[Any], index: tuple[slice, ...]) -> NDArray[Any]:
+    """What broadcasts against a block, as `array` does against the whole."""
+    parts = [slice(None) if n == 1 else part for n, part in zip(array.shape, index, strict=True)]
+    return np.asarray(array[tuple(parts)])
