@@ -53,7 +53,9 @@ def copy_without_package(to):
 
 def run_tests(python, *patterns, cwd, **variables):
     """Runs the tests that match, less those in NEED_OTHER_LIBRARIES, and prints the tally."""
-    files = [file for pattern in patterns for file in sorted(cwd.glob(pattern))]
+    matches = [sorted(cwd.glob(pattern)) for pattern in patterns]
+    assert all(matches), f"one of {patterns} matches no file"
+    files = [file for match in matches for file in match]
     chosen = [file for file in files if not any(map(file.match, NEED_OTHER_LIBRARIES))]
     # A sanitizer's report would be lost if pytest held on to stderr.
     output = run(python, "-m", "pytest", "-q", "--capture=sys", *chosen, cwd=cwd, **variables)

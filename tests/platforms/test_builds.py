@@ -10,6 +10,14 @@ from tests.platforms.installs import EXTENSION_TESTS, copy_without_package, run,
 
 NATIVE = {"x86_64": "-march=native", "aarch64": "-mcpu=native"}[platform.machine()]
 
+# Between them, these reach all of the floating-point code.
+VALUE_TESTS = [
+    "tests/generator/test_own_transforms.py",
+    "tests/random/test_categorical.py",
+    "tests/random/test_conformance.py",
+    "tests/random/test_extreme_words.py",
+]
+
 SUBNORMALS_SURVIVE = """
 import struct
 import opake
@@ -42,7 +50,7 @@ def test_flags_change_no_value(sdist, tmp_path, compiler, flags):
     checked = run(sys.executable, "-m", "tests.platforms.check_digests", cwd=folder)
     assert checked.split() == list(_engine.supported_isas())
     run(sys.executable, "-c", SUBNORMALS_SURVIVE, cwd=folder)
-    run_tests(sys.executable, *EXTENSION_TESTS, cwd=folder)
+    run_tests(sys.executable, *VALUE_TESTS, cwd=folder)
 
 
 def test_sanitizers_find_nothing(sdist, tmp_path):
