@@ -117,6 +117,7 @@ def gaussian_noise(
     return functools.partial(_add_noise, std), state
 
 
+# A pickled noise_fn names this function, so its name and first argument must stay.
 @eager
 def _add_noise(
     std: float, grads: Any, state: GaussianNoiseState, *, inplace: bool = False
