@@ -13,7 +13,7 @@ from torch.func import functional_call, grad, vmap
 
 from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
 from opake.dpsgd.sampling import PoissonSampler
-from opake.random import key, permutation, set_reproducible_pytorch_seed
+from opake.random import fold_in, key, permutation, set_reproducible_pytorch_seed
 
 # A published key gives no privacy. A real run takes random_key() and keeps it secret.
 KEY = key(2024)
@@ -37,7 +37,7 @@ def clipped_sum(model, weights, images, labels):
 
 def train(checkpoint=None, stop_after=STEPS):
     pixels, digits = load_digits(return_X_y=True)
-    order = permutation(KEY, len(digits))
+    order = permutation(fold_in(KEY, "example.split"), len(digits))
     images, labels = torch.tensor(pixels[order] / 16).float(), torch.tensor(digits[order])
 
     set_reproducible_pytorch_seed(KEY)
