@@ -14,6 +14,7 @@ COMPILE_FLAGS = [
     "-fno-unsafe-math-optimizations",
     "-ffp-contract=off",
     "-fno-math-errno",
+    "-fno-tree-ter",  # or GCC undoes the kernels' interleaving of independent chains
     "-fvisibility=hidden",
     "-g0",
 ]

@@ -12,7 +12,7 @@ void batch_start(batch *b, const fill_job *job) {
     b->element_words = words_per_element(job->transform);
     b->block_shift = b->element_words == 1 ? 2 : 1;
     b->working_size = working_size(job->transform);
-    b->stored_size = job->storage == AS_WORKING ? b->working_size : job->storage == AS_LOW_8 ? 1 : 2;
+    b->stored_size = stored_size(job);
     b->consecutive = b->stride[INDEX] == 1 && b->stride[OFFSET] == 0;
     b->is_run = false;
     b->block_count = b->piece_count = b->repeated = 0;
@@ -22,10 +22,6 @@ INLINE int slot_of(const batch *b, const piece *p, int j) {
     if (b->consecutive) return p->slot + j;
     uint64_t index = p->at[INDEX] + (uint64_t)j * (uint64_t)b->stride[INDEX];
     return p->slot + (j << b->block_shift) + (int)(index & ((1u << b->block_shift) - 1));
-}
-
-INLINE void move(char *slot, char *memory, size_t size, bool to_memory) {
-    memcpy(to_memory ? memory : slot, to_memory ? slot : memory, size);
 }
 
 INLINE void move_sized(const batch *b, int operand, char *slots, const int size, bool to_memory) {
@@ -108,6 +104,18 @@ static void retry_rejected(batch *b, const void *ranges) {
     }
 }
 
+static void make_words(batch *b) {
+    const fill_job *job = b->job;
+    const int count = (int)smaller(b->block_count, BATCH_BLOCKS);
+    if (b->is_run) job->kernels->run(&job->key, b->counters[0], count, b->words);
+    else job->kernels->gather(&job->key, b->counters, count, b->words);
+    if (b->block_count == count) return;
+    /* A shifted batch reaches one block further, which is not worth a whole vector step. */
+    philox_counter last = b->counters[b->is_run ? 0 : count];
+    if (b->is_run) last.block += count;
+    philox_block(&job->key, last, b->words + 4 * count);
+}
+
 void batch_flush(batch *b) {
     if (b->piece_count == 0) return;
     const fill_job *job = b->job;
@@ -115,8 +123,7 @@ void batch_flush(batch *b) {
     const piece *last = &b->pieces[b->piece_count - 1];
     const int slots = slot_of(b, last, last->count - 1) + 1;
 
-    if (b->is_run) kernels->run(&job->key, b->counters[0], b->block_count, b->words);
-    else kernels->gather(&job->key, b->counters, b->block_count, b->words);
+    make_words(b);
 
     const void *first = NULL, *second = NULL;
     if (job->has_parameters) {

@@ -7,12 +7,6 @@
 /* A row this long pays for a batch of its own, whose counters need not be written out. */
 enum { LONG_ROW_BLOCKS = 128 };
 
-static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
-
-static inline void advance(uint64_t *at, const int64_t *stride, int64_t steps) {
-    for (int i = 0; i < OPERAND_COUNT; i++) at[i] += (uint64_t)stride[i] * (uint64_t)steps;
-}
-
 static inline uint64_t offset_at(const fill_job *job, uint64_t at) {
     return job->is_array[OFFSET] ? *(const uint64_t *)(uintptr_t)at : at;
 }

@@ -1,5 +1,7 @@
 /* Fills strided memory with part of a keyed draw. */
 #pragma once
+#include <string.h>
+
 #include "kernels.h"
 
 /* What moves along an axis: four addresses, and the element's index in the stream. */
@@ -28,6 +30,21 @@ typedef struct {
     int axis_count; /* at least 1 */
     fill_axis axes[MAX_AXES];
 } fill_job;
+
+static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static inline void advance(uint64_t *at, const int64_t *stride, int64_t steps) {
+    for (int i = 0; i < OPERAND_COUNT; i++) at[i] += (uint64_t)stride[i] * (uint64_t)steps;
+}
+
+static inline void move(char *slot, char *memory, size_t size, bool to_memory) {
+    memcpy(to_memory ? memory : slot, to_memory ? slot : memory, size);
+}
+
+static inline int stored_size(const fill_job *job) {
+    if (job->storage == AS_WORKING) return working_size(job->transform);
+    return job->storage == AS_LOW_8 ? 1 : 2;
+}
 
 /* Writes elements `begin` to `end`, counted in the order of the axes. */
 void fill(const fill_job *job, int64_t begin, int64_t end);

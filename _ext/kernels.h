@@ -8,7 +8,7 @@
 
 /* Kernels work on several whole vectors at once, so they may read and write past `count`: up to
  * the next multiple of GRANULE elements, or fewer than SPARE_BLOCKS more blocks. */
-enum { GRANULE = 128, SPARE_BLOCKS = 48 };
+enum { GRANULE = 128, SPARE_BLOCKS = 96 };
 
 /* The most that a transform takes at once. A batch and its scratch stay in the L1 cache. */
 enum { BATCH_BLOCKS = 192, BATCH_WORDS = 4 * BATCH_BLOCKS };

@@ -93,7 +93,33 @@ static size_t keep_accepted(const uint32_t *words, size_t count, uint64_t low, u
     return kept;
 }
 
-void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count, char *out) {
+/* NumPy cuts each word into 8-bit or 16-bit candidates, and drops what its last word has left. */
+static inline __attribute__((always_inline)) size_t small_integers(
+    word_stream *s, uint32_t low, uint32_t span, const size_t size, size_t count, size_t quota,
+    char *out) {
+    const uint32_t mask = (1u << 8 * size) - 1, limit = (mask + 1) % span;
+    size_t kept = 0;
+    while (kept < count && kept < quota) {
+        const uint32_t cursor = ready(s, 1);
+        const char *candidates = (const char *)(s->buffer + cursor);
+        size_t used = 0;
+        for (; used < 4 * (BATCH_WORDS - cursor) && kept < count; used += size) {
+            uint32_t candidate = 0;
+            memcpy(&candidate, candidates + used, size);
+            const uint32_t product = candidate * span, value = low + (product >> 8 * size);
+            memcpy(out + kept * size, &value, size);
+            kept += (product & mask) >= limit;
+        }
+        s->cursor = cursor + (uint32_t)(used + 3) / 4;
+    }
+    return kept;
+}
+
+size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count,
+                       size_t quota, char *out) {
+    if (size == 1) return small_integers(s, low, range + 1, 1, count, quota, out);
+    if (size == 2) return small_integers(s, low, range + 1, 2, count, quota, out);
+    const size_t written = count = count < quota ? count : quota;
     const bool wide = range > UINT32_MAX;
     transform_kernel *transform = s->kernels->transform[size == 4 ? INTEGERS_32 : INTEGERS_64];
     const uint64_t limit = limit_for(&(lemire_limit){0, 0}, range);
@@ -115,6 +141,7 @@ void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, siz
         s->cursor = cursor + (uint32_t)(taken << wide);
         count -= kept, out += kept * size;
     }
+    return written;
 }
 
 static inline __attribute__((always_inline)) void swap_items(char *a, char *b, size_t size) {

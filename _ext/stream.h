@@ -34,8 +34,11 @@ void stream_draw(word_stream *s, transform_id transform, const uint64_t *paramet
                  size_t count, void *out);
 
 /* These two read the words that numpy.random.Generator would, and give what it gives.
- * `range` is the span less one, and not 0; `size` is 4 or 8 bytes. */
-void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count, char *out);
+ *
+ * `range` is the span less one, and not 0; `size` is 1, 2, 4 or 8 bytes. This may pause before
+ * `count`, once it has written `quota`, and returns how many it wrote. */
+size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count,
+                       size_t quota, char *out);
 /* Does the swaps for items `top` down to `bottom`, where `bottom` is at least 1. */
 void stream_shuffle(word_stream *s, char *items, size_t size, ptrdiff_t stride, uint32_t top,
                     uint32_t bottom);

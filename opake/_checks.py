@@ -51,6 +51,17 @@ def unsigned64(value: object, name: str) -> int:
 def logical_shape(shape: object, name: str = "shape") -> tuple[int, ...]:
     if type(shape) is int and 0 <= shape <= MAX_ELEMENTS:
         return (shape,)
+    if type(shape) is tuple and len(shape) <= MAX_AXES:
+        for length in shape:
+            if type(length) is not int or length <= 0:
+                break
+        else:
+            if math.prod(shape) <= MAX_ELEMENTS:
+                return shape
+    return _converted_shape(shape, name)
+
+
+def _converted_shape(shape: object, name: str) -> tuple[int, ...]:
     if isinstance(shape, np.ndarray) and shape.ndim <= 1:
         shape = shape.tolist()
     if not isinstance(shape, tuple | list):

@@ -1,9 +1,7 @@
 """The CPU backend: turns a request into a job for the SIMD engine."""
 
 import functools
-import math
 import os
-from collections.abc import Sequence
 
 from opake import _engine, _threads
 from opake._dtypes import ElementType
@@ -12,14 +10,9 @@ from opake.exceptions import ConfigurationError
 
 
 def fill(request: Request, destination: Destination) -> None:
-    element = destination.type
-    axes: Sequence[tuple[int, ...]]
-    if is_flat(request, destination):
-        addend_stride = element.size if request.addend else 0
-        axes = [(math.prod(destination.shape), element.size, 1, 0, addend_stride, 0)]
-    else:
-        axes = merged_axes(request, destination)
-    _threads.run(_engine.Fill(*kernels(request.draw, element), request, destination, axes))
+    transform, storage = kernels(request.draw, destination.type)
+    axes = None if is_flat(request, destination) else merged_axes(request, destination)
+    _threads.run(_engine.Fill(transform, storage, request, destination, axes))
 
 
 @functools.cache

@@ -39,6 +39,10 @@ _BY_SCALAR_TYPE = {np.dtype(code).type: TYPES[np.dtype(code).name] for code in "
 
 def element_type(dtype: Any, name: str = "dtype") -> ElementType:
     """The type for a NumPy dtype, anything that names one, or a torch dtype."""
+    if isinstance(dtype, type) and dtype in _BY_SCALAR_TYPE:
+        return _BY_SCALAR_TYPE[dtype]
+    if isinstance(dtype, np.dtype) and dtype.isnative and dtype.type in _BY_SCALAR_TYPE:
+        return _BY_SCALAR_TYPE[dtype.type]
     if type(dtype).__module__ == "torch":
         found = TYPES.get(str(dtype).removeprefix("torch."))
     elif isinstance(dtype, str) and dtype in TYPES:

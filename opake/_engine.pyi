@@ -1,10 +1,9 @@
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._request import Destination, Request
+from opake._request import Axis, Destination, Request
 
 TRANSFORMS: dict[str, int]
 STORAGES: dict[str, int]
@@ -13,6 +12,7 @@ def supported_isas() -> list[str]: ...
 def current_isa() -> str: ...
 def use_isa(name: str) -> None: ...
 def address(array: NDArray[Any]) -> int: ...
+def prefer_huge_pages(pointer: int, size: int) -> None: ...
 def pick_classes(
     logits: NDArray[np.floating[Any]], uniforms: NDArray[np.float64], out: NDArray[np.int64]
 ) -> int | None: ...
@@ -30,7 +30,7 @@ class Fill(Task):
         storage: int,
         request: Request,
         destination: Destination,
-        axes: Iterable[tuple[int, ...]],
+        axes: list[Axis] | None,
     ) -> None: ...
 
 class Permute(Task):

@@ -42,7 +42,7 @@ def checked_key(key: object, name: str) -> RngKey:
 
 def philox_key(key: object, name: str = "key") -> int:
     """The seed of a key that can be drawn from."""
-    checked = checked_key(key, name)
+    checked = key if type(key) is RngKey else checked_key(key, name)
     if checked.impl != DEFAULT_IMPL:
         raise ConfigurationError(f"{name}.impl must be {DEFAULT_IMPL!r}, not {checked.impl!r}")
     return checked.seed

@@ -30,9 +30,9 @@ def set_num_threads(num_threads: Integer) -> None:
 
 
 def run(task: Task) -> None:
-    helpers = min(_thread_count, task.size // _ELEMENTS_PER_THREAD) - 1
-    if helpers <= 0:
+    if _thread_count == 1 or task.size < 2 * _ELEMENTS_PER_THREAD:
         return task.work()
+    helpers = min(_thread_count, task.size // _ELEMENTS_PER_THREAD) - 1
     try:
         # When no thread can start, as during shutdown, the caller does all the work.
         with contextlib.suppress(RuntimeError):

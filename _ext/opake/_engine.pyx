@@ -1,4 +1,4 @@
-# cython: boundscheck=False
+# cython: boundscheck=False, cdivision=True
 """The SIMD engine, for opake's own use. It trusts its arguments."""
 
 cimport numpy as cnp
@@ -74,19 +74,25 @@ def address(cnp.ndarray array not None):
     return <uintptr_t>cnp.PyArray_DATA(array)
 
 
+def prefer_huge_pages(uintptr_t pointer, size_t size):
+    c.prefer_huge_pages(pointer, size)
+
+
 cdef class Task:
-    """Work on a range of elements, which any number of threads may share."""
+    """Work on `size` elements, in items that any number of threads may share."""
 
+    cdef readonly int64_t size
     cdef c.shared_range range
+    cdef int64_t items_per_chunk
 
-    @property
-    def size(self):
-        return self.range.size
+    cdef void divide(self, int64_t size, int64_t items) noexcept:
+        self.size, self.range.size = size, items
+        self.items_per_chunk = CHUNK if items == size else CHUNK // (size // items)
 
     def work(self):
         """Do chunks until none is left to start."""
         cdef bint more = True
-        if self.range.size < WORTH_RELEASING_GIL:
+        if self.size < WORTH_RELEASING_GIL:
             self.do_some_chunks()
             return
         while more:
@@ -102,7 +108,7 @@ cdef class Task:
     cdef bint do_some_chunks(self) noexcept nogil:
         cdef int64_t begin, count
         for _ in range(CHUNKS_BETWEEN_SIGNALS):
-            count = c.claim(&self.range, CHUNK, &begin)
+            count = c.claim(&self.range, self.items_per_chunk, &begin)
             if count == 0:
                 return False
             self.do_chunk(begin, count)
@@ -114,9 +120,10 @@ cdef class Task:
 
 
 cdef class Fill(Task):
-    """Writes a request to a destination, along axes shaped like `opake._request.Axis`."""
+    """Writes a request to a destination, along `opake._request.merged_axes`, or flat if None."""
 
     cdef c.fill_job job
+    cdef c.tiling tiles
     cdef object borrowed
 
     def __init__(self, c.transform_id transform, c.storage_id storage, request, destination, axes):
@@ -135,16 +142,21 @@ cdef class Fill(Task):
             job.first_is_addend = job.is_array[c.FIRST] = True
             job.start[c.FIRST] = request.addend.pointer
 
-        cdef int64_t size = 1
-        cdef tuple axis
-        for axis_like in axes:
-            axis = tuple(axis_like)
-            job.axes[job.axis_count].length = axis[0]
-            for operand in range(<int>c.OPERAND_COUNT):
-                job.axes[job.axis_count].stride[operand] = axis[1 + operand]
-            size *= job.axes[job.axis_count].length
-            job.axis_count += 1
-        self.range.size = size
+        cdef int64_t size = 1, length
+        cdef c.fill_axis *axis = job.axes
+        for length in <tuple>destination.shape:
+            size *= length
+        if axes is None:
+            job.axis_count, axis.length = 1, size
+            axis.stride[c.OUT], axis.stride[c.INDEX] = c.stored_size(job), 1
+            axis.stride[c.FIRST] = c.stored_size(job) if job.first_is_addend else 0
+        else:
+            job.axis_count = len(axes)
+            for axis.length, *strides in axes:
+                axis.stride = strides
+                axis += 1
+        self.tiles = c.plan_tiles(job)
+        self.divide(size, self.tiles.count or size)
 
     cdef set_operand(self, int operand, value):
         if not cnp.PyArray_Check(value):
@@ -159,7 +171,12 @@ cdef class Fill(Task):
             self.job.start[operand] = (<uint64_t *>data)[0]
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
-        c.fill(&self.job, begin, begin + count)
+        cdef int64_t number
+        if self.tiles.count == 0:
+            c.fill(&self.job, begin, begin + count)
+            return
+        for number in range(begin, begin + count):
+            c.fill_tile(&self.job, &self.tiles, number)
 
 
 cdef class Permute(Task):
@@ -172,7 +189,7 @@ cdef class Permute(Task):
     def __init__(self, seed, offset, n, first, step, out):
         self.seed, self.offset, self.n, self.first, self.step = seed, offset, n, first, step
         self.out = out
-        self.range.size = len(out)
+        self.divide(len(out), len(out))
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         c.permute(chosen, self.seed, self.offset, self.n, self.first + begin * self.step,

@@ -28,11 +28,11 @@ cdef object NumpyGenerator = np.random.Generator
 cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE
 cdef object float32 = np.float32, float64 = np.float64, NumpyInteger = np.integer
 
-# For each type with a bulk path: its dtype, its lowest value and its highest.
+# For the usual names of each integer type: its dtype, its lowest value and its highest.
 cdef dict INTEGER_TYPES = {
     name: (np.dtype(name), np.iinfo(name).min, np.iinfo(name).max)
-    for scalar in (np.int32, np.uint32, np.int64, np.uint64)
-    for name in (scalar, np.dtype(scalar), np.dtype(scalar).name, int)
+    for dtype in map(np.dtype, "bBhHiIlL")
+    for name in (dtype, dtype.type, dtype.name, int)
 }
 
 

@@ -1,6 +1,6 @@
 # The C engine's declarations. Each header explains its own.
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
 
 cdef extern from "kernels.h" nogil:
     enum: GRANULE, BATCH_WORDS
@@ -47,7 +47,18 @@ cdef extern from "fill.h" nogil:
         int axis_count
         fill_axis axes[MAX_AXES]
 
+    int stored_size(const fill_job *job)
     void fill(const fill_job *job, int64_t begin, int64_t end)
+
+cdef extern from "tiles.h" nogil:
+    ctypedef struct tiling:
+        int64_t count
+
+    tiling plan_tiles(fill_job *job)
+    void fill_tile(const fill_job *job, const tiling *tiles, int64_t number)
+
+cdef extern from "pages.h" nogil:
+    void prefer_huge_pages(uintptr_t start, size_t size)
 
 cdef extern from "sharing.h" nogil:
     ctypedef struct shared_range:
@@ -83,7 +94,7 @@ cdef extern from "stream.h" nogil:
     double stream_next_double(void *state)
     void stream_draw(word_stream *s, transform_id transform, const uint64_t *parameters,
                      size_t skip, size_t count, void *out)
-    void stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count,
-                         char *out)
+    size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count,
+                           size_t quota, char *out)
     void stream_shuffle(word_stream *s, char *items, size_t size, ptrdiff_t stride, uint32_t top,
                         uint32_t bottom)

@@ -198,13 +198,13 @@ cdef class Philox4x32(BitGenerator):
         cdef size_t part
         with self.lock:
             while count >= WORTH_RELEASING_GIL:
-                part = min(count, <size_t>ITEMS_BETWEEN_SIGNALS)
                 with nogil:
-                    c.stream_integers(&self.stream, low, range, size, part, out)
+                    part = c.stream_integers(&self.stream, low, range, size, count,
+                                             ITEMS_BETWEEN_SIGNALS, out)
                 count -= part
                 out += part * size
                 PyErr_CheckSignals()
-            c.stream_integers(&self.stream, low, range, size, count, out)
+            c.stream_integers(&self.stream, low, range, size, count, count, out)
 
     cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride):
         cdef size_t part

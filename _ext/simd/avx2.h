@@ -3,7 +3,7 @@
 #define VECTOR_BYTES 32
 #include "vectors.h"
 
-enum { PHILOX_WAYS = 3 };
+enum { PHILOX_WAYS = 4 };
 #define SEPARATE_XORS /* there is no three-way XOR */
 
 INLINE u32v evens32(u32v a, u32v b) { return (u32v)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88); }

@@ -3,7 +3,7 @@
 #define VECTOR_BYTES 64
 #include "vectors.h"
 
-enum { PHILOX_WAYS = 3 };
+enum { PHILOX_WAYS = 6 }; /* Zen 5 needs this many chains in flight */
 
 INLINE u32v evens32(u32v a, u32v b) { return (u32v)_mm512_shuffle_ps((__m512)a, (__m512)b, 0x88); }
 INLINE u32v odds32(u32v a, u32v b) { return (u32v)_mm512_shuffle_ps((__m512)a, (__m512)b, 0xDD); }

@@ -6,6 +6,7 @@ import torch
 from numpy.typing import NDArray
 
 from opake._dtypes import element_type
+from opake._engine import prefer_huge_pages
 from opake._request import Destination
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -27,7 +28,10 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
 
 
 def empty_like(tensor: torch.Tensor) -> torch.Tensor:
-    return torch.empty_like(tensor)
+    empty = torch.empty_like(tensor)
+    if empty.is_cpu:
+        prefer_huge_pages(empty.data_ptr(), empty.nbytes)
+    return empty
 
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:

@@ -3,14 +3,13 @@
 import secrets
 from hashlib import blake2b
 
-import numpy as np
-
-from opake._checks import Integer, integer, shown, wrong_type
+from opake._checks import Integer, integer, shown
 from opake._eager import eager
 from opake._key import RngKey, checked_key
 from opake.exceptions import ConfigurationError
 
 MAX_SPLIT = 2**20
+_EMPTY_HASHER = blake2b(digest_size=8)
 
 #: The string tags that opake's own mechanisms fold. Do not reuse them.
 RESERVED_TAGS = frozenset(
@@ -83,10 +82,12 @@ def fold_in(rng_key: RngKey, *data: Integer | str) -> RngKey:
     seed = checked_key(rng_key, "rng_key").seed
     if not data:
         raise ConfigurationError("data is empty: fold_in needs at least one integer or string")
+    digest = seed.to_bytes(8, "little")
     for value in data:
-        records = b"i%b|%b|" % (seed.to_bytes(16, "little"), _record(value))
-        seed = int.from_bytes(blake2b(records, digest_size=8).digest(), "little")
-    return RngKey(seed, rng_key.impl)
+        hasher = _EMPTY_HASHER.copy()
+        hasher.update(b"i%b\0\0\0\0\0\0\0\0|%b|" % (digest, _record(value)))
+        digest = hasher.digest()
+    return RngKey(int.from_bytes(digest, "little"), rng_key.impl)
 
 
 def _record(value: object) -> bytes:
@@ -95,9 +96,8 @@ def _record(value: object) -> bytes:
             return b"s" + str.encode(value)
         except UnicodeEncodeError as error:
             raise ConfigurationError(f"data holds a string with no UTF-8 form: {error}") from None
-    if not isinstance(value, (int, np.integer)):
-        raise wrong_type("data", "integers and strings", value)
-    number = integer(value, "data")
-    if not -(2**127) <= number < 2**127:
-        raise ConfigurationError(f"data must fit in 128 signed bits, not {shown(number)}")
-    return b"i" + number.to_bytes(16, "little", signed=True)
+    number = value if type(value) is int else integer(value, "data that is not a string")
+    try:
+        return b"i" + number.to_bytes(16, "little", signed=True)
+    except OverflowError:
+        raise ConfigurationError(f"data must fit in 128 signed bits, not {shown(number)}") from None

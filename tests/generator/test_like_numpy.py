@@ -91,6 +91,13 @@ def test_out_is_filled_in_memory_order(order, shape):
     np.testing.assert_array_equal(actual, np.random.Generator(Philox4x32(1)).random(out=expected))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32"])
+def test_pausing_for_signals_changes_no_integer(dtype):
+    ours, numpys = (kind(Philox4x32(1)) for kind in (Generator, np.random.Generator))
+    assert np.array_equal(*(rng.integers(0, 129, 2**23 + 9999, dtype) for rng in (ours, numpys)))
+    assert ours.bit_generator.state == numpys.bit_generator.state
+
+
 def test_a_reversed_view_is_shuffled_alone():
     actual, expected = np.arange(3000), np.arange(3000)
     Generator(Philox4x32(1)).shuffle(actual[::-3])

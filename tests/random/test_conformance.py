@@ -50,6 +50,18 @@ def test_the_block_number_carries_in_the_middle_of_a_batch(isa, draw, dtype, car
     assert_same_bits(case.run(), case.expected())
 
 
+@pytest.mark.parametrize(("draw", "dtype"), [*ROWS[:2], ("normal", "float16"), ("bernoulli", "bool")])
+@pytest.mark.parametrize("shape", [(3, 300, 200), (2, 9000, 3), (70, 20, 9), (9, 5000, 1)])
+@pytest.mark.parametrize("offset", [5, [7, 9]])
+def test_transposed_outputs_and_short_rows_span_many_tiles(isa, draw, dtype, shape, offset):
+    for region in (None, (slice(None), slice(1, None), slice(1, None))):
+        case = Case(draw, dtype, 6, shape, offset, region, plain_parameters(draw))
+        expected = case.expected()
+        padded = np.empty((*expected.shape[:-1], expected.shape[-1] + 1), dtype)[..., 1:]
+        for out in (padded, np.empty(expected.shape, dtype, "F")):
+            assert_same_bits(case.run(out=out), expected)
+
+
 @pytest.mark.parametrize(("draw", "dtype"), [("normal", "float32"), ("uniform", "float64")])
 @pytest.mark.parametrize("threads", [1, 2, 5])
 @pytest.mark.parametrize("order", "CF")
@@ -63,7 +75,7 @@ def test_threads_change_no_value(draw, dtype, threads, order):
 @pytest.mark.parametrize("inplace", [False, True])
 @given(seed=seeds, offset=offsets, std=st.floats(0, 10), data=st.data())
 def test_add_normal_takes_each_value_as_a_mean(isa, dtype, inplace, seed, offset, std, data):
-    shape = data.draw(st.sampled_from([(), (0,), (3000,), (7, 130), (3, 2, 5)]))
+    shape = data.draw(st.sampled_from([(), (0,), (3000,), (70, 130), (3, 20, 5)]))
     layout = data.draw(layouts(shape, np.dtype(dtype).itemsize))
     values = layout.view(np.zeros(layout.buffer_size, np.uint8), shape, dtype)
     values[...] = np.random.default_rng(seed).normal(size=shape)

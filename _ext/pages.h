@@ -1,0 +1,13 @@
+/* Faulting in fresh memory 4 KiB at a time costs several times as much as filling it. */
+#pragma once
+#include <stdint.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Only a hint, which NumPy gives for its own large arrays. */
+static inline void prefer_huge_pages(uintptr_t start, size_t size) {
+#ifdef MADV_HUGEPAGE
+    const uintptr_t excess = start % (uintptr_t)getpagesize();
+    if (size >= 2 << 20) madvise((void *)(start - excess), size + excess, MADV_HUGEPAGE);
+#endif
+}
