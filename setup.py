@@ -39,6 +39,8 @@ setup(
     ext_modules=cythonize(
         [
             extension("_coefficients", []),
+            extension("_eager", []),
+            extension("_folding", []),
             extension("_engine", ENGINE_SOURCES),
             extension("_philox", STREAM_SOURCES),
             extension("_generator", []),

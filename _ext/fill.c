@@ -4,9 +4,6 @@
 #include "batch.h"
 #include "float_mode.h"
 
-/* A row this long pays for a batch of its own, whose counters need not be written out. */
-enum { LONG_ROW_BLOCKS = 128 };
-
 static inline uint64_t offset_at(const fill_job *job, uint64_t at) {
     return job->is_array[OFFSET] ? *(const uint64_t *)(uintptr_t)at : at;
 }
@@ -29,20 +26,28 @@ static inline void add_piece(batch *b, const uint64_t *at, int slot, int count) 
     b->piece_count++;
 }
 
+/* Writes four counters at a time, and so up to three too many. */
+static inline void count_up(philox_counter *counters, philox_counter first, int count) {
+    typedef uint64_t counter_vector __attribute__((vector_size(sizeof first)));
+    counter_vector next = {first.block, first.offset};
+    for (int i = 0; i < count; i += 4, next += (counter_vector){4, 0})
+        for (unsigned k = 0; k < 4; k++)
+            memcpy(counters + i + k, (counter_vector[]){next + (counter_vector){k, 0}}, sizeof next);
+}
+
 /* Each of these adds as many of `count` elements as fit, and returns how many. */
 static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count) {
     const fill_job *job = b->job;
     const int shift = b->block_shift, lane = (int)(at[INDEX] & ((1u << shift) - 1));
     const philox_counter first = {job->block + (at[INDEX] >> shift), offset_at(job, at[OFFSET])};
-    if (count >= LONG_ROW_BLOCKS << shift) {
+    /* A row that fills a batch gets its own, whose counters need not be written out. */
+    if (count + lane >= BATCH_BLOCKS << shift) {
         batch_flush(b);
         b->is_run = (uint32_t)first.block < UINT32_MAX - BATCH_BLOCKS;
     }
     const int taken = (int)smaller(count, ((BATCH_BLOCKS - b->block_count) << shift) - lane);
     const int blocks = ((lane + taken) * b->element_words + job->shift + 3) / 4;
-    philox_counter *counters = b->counters + b->block_count;
-    for (int i = 0, written = b->is_run ? 1 : blocks; i < written; i++)
-        counters[i] = (philox_counter){first.block + i, first.offset};
+    count_up(b->counters + b->block_count, first, b->is_run ? 1 : blocks);
     add_piece(b, at, (b->block_count << shift) + lane, taken);
     b->block_count += blocks;
     return taken;
@@ -61,6 +66,33 @@ static inline int add_scattered(batch *b, const uint64_t *at, int64_t count) {
     return taken;
 }
 
+/* Whether rows are whole blocks long and join up in memory, so that several make one piece. */
+static inline bool rows_pack(const batch *b) {
+    const fill_job *job = b->job;
+    if (job->axis_count < 2 || !b->consecutive || job->shift) return false;
+    const fill_axis *columns = &job->axes[job->axis_count - 1], *rows = columns - 1;
+    return (columns->length | rows->stride[INDEX]) % (1 << b->block_shift) == 0 &&
+           rows_join(rows, columns, OUT) && rows_join(rows, columns, FIRST) &&
+           rows_join(rows, columns, SECOND);
+}
+
+/* Adds as many of `count` whole rows as fit, and returns how many. */
+static inline int add_rows(batch *b, const uint64_t *at, const fill_axis *rows, int64_t count) {
+    const fill_job *job = b->job;
+    const int shift = b->block_shift;
+    const int64_t blocks = rows[1].length >> shift;
+    if (at[INDEX] % (1u << shift) || blocks >= BATCH_BLOCKS) return 0;
+    const int taken = (int)smaller(count, (BATCH_BLOCKS - b->block_count) / (int)blocks);
+    const uint64_t block_step = rows->stride[INDEX] >> shift, offset_step = rows->stride[OFFSET];
+    uint64_t block = job->block + (at[INDEX] >> shift), offset = at[OFFSET];
+    philox_counter *counters = b->counters + b->block_count;
+    for (int r = 0; r < taken; r++, block += block_step, offset += offset_step, counters += blocks)
+        count_up(counters, (philox_counter){block, offset_at(job, offset)}, (int)blocks);
+    if (taken) add_piece(b, at, b->block_count << shift, (int)(taken * rows[1].length));
+    b->block_count += taken * (int)blocks;
+    return taken;
+}
+
 void fill(const fill_job *job, int64_t begin, int64_t end) {
     const int inner = job->axis_count - 1;
     int64_t position[MAX_AXES], rest = begin;
@@ -74,7 +106,18 @@ void fill(const fill_job *job, int64_t begin, int64_t end) {
     float_mode mode = enter_ieee_mode();
     batch b;
     batch_start(&b, job);
+    const bool packs = rows_pack(&b);
     for (int64_t left = end - begin; left > 0;) {
+        if (packs && position[inner] == 0) {
+            /* The last row goes the usual way, which carries into the outer axes. */
+            const fill_axis *rows = &job->axes[inner - 1];
+            const int64_t whole = smaller(rows->length - position[inner - 1], left / rows[1].length);
+            const int packed = whole > 1 ? add_rows(&b, at, rows, whole - 1) : 0;
+            position[inner - 1] += packed, left -= packed * rows[1].length;
+            advance(at, rows->stride, packed);
+            if (b.block_count >= BATCH_BLOCKS) batch_flush(&b);
+            if (packed) continue;
+        }
         int64_t count = smaller(left, job->axes[inner].length - position[inner]);
         int taken = b.consecutive ? add_consecutive(&b, at, count) : add_scattered(&b, at, count);
         if (b.is_run || b.block_count >= BATCH_BLOCKS) batch_flush(&b);

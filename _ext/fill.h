@@ -37,6 +37,11 @@ static inline void advance(uint64_t *at, const int64_t *stride, int64_t steps) {
     for (int i = 0; i < OPERAND_COUNT; i++) at[i] += (uint64_t)stride[i] * (uint64_t)steps;
 }
 
+/* Whether, in one operand, each row starts where the one before it ends. */
+static inline bool rows_join(const fill_axis *rows, const fill_axis *columns, int operand) {
+    return rows->stride[operand] == columns->stride[operand] * columns->length;
+}
+
 static inline void move(char *slot, char *memory, size_t size, bool to_memory) {
     memcpy(to_memory ? memory : slot, to_memory ? slot : memory, size);
 }

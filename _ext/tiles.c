@@ -5,10 +5,9 @@
 
 enum { TILE_BYTES = 24576, TILE_COLUMNS = 96, CACHE_LINE = 64, SHORT_ROW = 16, TINY_ROW = 4 };
 
-/* Whether each row starts where the one before it ends, in every operand. */
-static bool rows_join(const fill_axis *rows, const fill_axis *columns) {
+static bool is_one_row(const fill_axis *rows, const fill_axis *columns) {
     for (int i = 0; i < OPERAND_COUNT; i++)
-        if (rows->stride[i] != columns->stride[i] * columns->length) return false;
+        if (!rows_join(rows, columns, i)) return false;
     return true;
 }
 
@@ -92,7 +91,7 @@ void fill_tile(const fill_job *job, const tiling *tiles, int64_t number) {
         redirect(&staged, FIRST, tile);
     }
     const int64_t count = part.axes[0].length * part.axes[1].length;
-    if (rows_join(&staged.axes[0], &staged.axes[1])) {
+    if (is_one_row(&staged.axes[0], &staged.axes[1])) {
         staged.axes[0] = staged.axes[1];
         staged.axes[0].length = count, staged.axis_count = 1;
     } else if (part.axes[1].length <= TINY_ROW && job->shift == 0) {

@@ -6,6 +6,9 @@ from benchmarks.timing import ISAS
 
 Row = dict[str, Any]
 
+# These peers are opake itself, on the first instruction set only.
+OWN_BASELINES = {"flat draw", "one thread"}
+
 
 def _line(cells: list[str]) -> str:
     widths = [38, *[8] * len(ISAS), 48, 0]
@@ -28,7 +31,8 @@ def table_row(row: Row) -> str:
     for name, target in (row["targets"] or dict.fromkeys(ranked[:1])).items():
         peer = ranked[0] if name == "fastest" else name
         if peer in peers:
-            text = " / ".join(f"{_figure(peers[peer] / time)}x" for time in ours) + f" {name}"
+            comparable = ours[:1] if peer in OWN_BASELINES else ours
+            text = " / ".join(f"{_figure(peers[peer] / time)}x" for time in comparable) + f" {name}"
             if target:
                 text += f" ({target:g}x{'' if peers[peer] / ours[0] >= target else ', **missed**'})"
             ratios.append(text)

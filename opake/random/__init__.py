@@ -6,6 +6,7 @@
 True
 """
 
+from opake._folding import fold_in
 from opake._generator import default_rng
 from opake.random import types as types
 from opake.random._draws import (
@@ -17,7 +18,7 @@ from opake.random._draws import (
     normal,
     uniform,
 )
-from opake.random._keys import RESERVED_TAGS, fold_in, key, random_key, split
+from opake.random._keys import RESERVED_TAGS, key, random_key, split
 from opake.random._sampling import categorical, permutation
 from opake.random._torch import generator_from_key, set_reproducible_pytorch_seed
 from opake.random.types import RngKey

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from opake import _arrays, _dispatch
 from opake._checks import Integer, ShapeLike, unsigned64, wrong_type
@@ -19,10 +19,10 @@ _FLOATS = ("float32", "float64", "float16", "bfloat16")
 _INTEGERS = ("int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8")
 
 _BITS = Distribution("bits", _parameters.bits, "", ("uint32", "uint64", "int32", "int64"))
-_UNIFORM = Distribution("uniform", _parameters.uniform, "low and high", _FLOATS)
-_NORMAL = Distribution("normal", _parameters.normal, "mean and std", _FLOATS)
-_ADDED_NORMAL = Distribution("add_normal", _parameters.added_normal, "std", _FLOATS)
-_EXPONENTIAL = Distribution("exponential", _parameters.exponential, "scale", _FLOATS)
+_UNIFORM = Distribution("uniform", _parameters.uniform, "low and high", _FLOATS, (0, 1))
+_NORMAL = Distribution("normal", _parameters.normal, "mean and std", _FLOATS, (0, 1))
+_ADDED_NORMAL = Distribution("normal", _parameters.added_normal, "std", _FLOATS)
+_EXPONENTIAL = Distribution("exponential", _parameters.exponential, "scale", _FLOATS, (1,))
 _BOUNDED = Distribution("integers", _parameters.integers, "low and high", _INTEGERS)
 _BERNOULLI = Distribution("bernoulli", _parameters.bernoulli, "p", ("bool", *_INTEGERS, *_FLOATS))
 
@@ -55,7 +55,7 @@ array
 
 def _public_draw(function: Function) -> Function:
     function.__doc__ = f"{inspect.getdoc(function)}\n{_SHARED_DOC}"
-    return cast(Function, eager(function))
+    return eager(function)
 
 
 @_public_draw

@@ -10,7 +10,7 @@ from opake import _arrays, _dispatch
 from opake._checks import check_size, logical_shape
 from opake._dtypes import TYPES, ElementType, element_type
 from opake._key import philox_key
-from opake._request import Destination, Parameters, Request, row_major
+from opake._request import Destination, Draw, Parameters, Request, row_major
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random._parameters import Prepared
 from opake.random._selection import offsets, select
@@ -18,11 +18,13 @@ from opake.random._selection import offsets, select
 
 @dataclass(frozen=True, slots=True)
 class Distribution:
-    name: str
+    name: Draw
     prepare: Callable[..., Prepared]
     parameter_names: str
     #: The names of the types that it can be drawn in. The first is the default.
     types: tuple[str, ...]
+    #: The default parameters, if they give the standard form and so need no preparing.
+    standard: tuple[int, ...] = ()
 
     def check_type(self, element: ElementType, name: str) -> None:
         if element.name not in self.types:
@@ -56,7 +58,11 @@ def draw(
     rows = () if isinstance(streams, int) else streams.shape
     destination = None if out is None else _arrays.writable(out, "out", device)
     element = _element_type(distribution, dtype, destination)
-    kind, parameters = distribution.prepare(element, *values)
+    standard = distribution.standard
+    if standard and values[0] is standard[0] and values[-1] is standard[-1]:
+        kind, parameters = distribution.name, None
+    else:
+        kind, parameters = distribution.prepare(element, *values)
     request = Request(kind, seed, streams, parameters)
 
     if shape is not None:

@@ -3,9 +3,9 @@
 import os
 from typing import TYPE_CHECKING
 
+from opake._folding import fold_in
 from opake._key import RngKey, philox_key
 from opake._optional import require
-from opake.random._keys import fold_in
 
 if TYPE_CHECKING:
     import torch

@@ -50,13 +50,18 @@ def test_the_block_number_carries_in_the_middle_of_a_batch(isa, draw, dtype, car
     assert_same_bits(case.run(), case.expected())
 
 
-@pytest.mark.parametrize(("draw", "dtype"), [*ROWS[:2], ("normal", "float16"), ("bernoulli", "bool")])
-@pytest.mark.parametrize("shape", [(3, 300, 200), (2, 9000, 3), (70, 20, 9), (9, 5000, 1)])
+@pytest.mark.parametrize(
+    ("draw", "dtype"), [*ROWS[:2], ("normal", "float16"), ("bernoulli", "bool")]
+)
+@pytest.mark.parametrize(
+    "shape", [(3, 300, 200), (2, 9000, 3), (70, 20, 9), (9, 5000, 1), (3, 99, 20)]
+)
 @pytest.mark.parametrize("offset", [5, [7, 9]])
 def test_transposed_outputs_and_short_rows_span_many_tiles(isa, draw, dtype, shape, offset):
-    for region in (None, (slice(None), slice(1, None), slice(1, None))):
+    for region in (None, (slice(None), slice(None, 0, -1), slice(4, None))):
         case = Case(draw, dtype, 6, shape, offset, region, plain_parameters(draw))
         expected = case.expected()
+        assert_same_bits(case.run(), expected)
         padded = np.empty((*expected.shape[:-1], expected.shape[-1] + 1), dtype)[..., 1:]
         for out in (padded, np.empty(expected.shape, dtype, "F")):
             assert_same_bits(case.run(out=out), expected)
