@@ -13,6 +13,7 @@ NEED_OTHER_LIBRARIES = [
     "test_torch*.py",
     "test_consumers.py",
     "test_docs.py",
+    "test_main.py",
     "test_training_examples.py",
 ]
 
@@ -58,5 +59,6 @@ def run_tests(python, *patterns, cwd, **variables):
     files = [file for match in matches for file in match]
     chosen = [file for file in files if not any(map(file.match, NEED_OTHER_LIBRARIES))]
     # A sanitizer's report would be lost if pytest held on to stderr.
-    output = run(python, "-m", "pytest", "-q", "--capture=sys", *chosen, cwd=cwd, **variables)
+    options = ["-q", "--capture=sys", "-k", "not test_a_torch_export"]
+    output = run(python, "-m", "pytest", *options, *chosen, cwd=cwd, **variables)
     print(output.splitlines()[-1])

@@ -12,13 +12,15 @@ from tests.platforms.installs import (
     run_tests,
 )
 
-TOOLS = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]["core-test"]
+GROUPS = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]
+TOOLS = [*GROUPS["core-test"], "onnx", "onnxruntime"]
+TESTS = [*EXTENSION_TESTS, "tests/test_*.py", "tests/onnx/test_*.py"]
 VERSIONS = "import sys, numpy; print(sys.version.split()[0], numpy.__version__)"
 
 
 def run_core_tests(python, folder):
     """Returns the versions of Python and NumPy on which they passed."""
-    run_tests(python, *EXTENSION_TESTS, "tests/test_*.py", cwd=copy_without_package(folder))
+    run_tests(python, *TESTS, cwd=copy_without_package(folder))
     versions = run(python, "-c", VERSIONS, cwd=folder).split()
     print("Python {}, NumPy {}".format(*versions))
     return versions

@@ -23,7 +23,7 @@ FAMILIES = {
 }
 
 # dieharder rates tests 5 to 7 "Suspect" and test 14 "Do Not Use".
-PLAIN_TESTS = [*range(5), *range(8, 14), 15, 16, 17, 100, 101, 102, *range(204, 210)]
+TESTS = [*range(5), *range(8, 14), 15, 16, 17, 100, 101, 102, *range(200, 210)]
 SHORT_TUPLES = {200: range(1, 7), 201: range(2, 6), 202: range(2, 6), 203: range(4)}
 FULL_TUPLES = SHORT_TUPLES | {200: range(1, 13), 203: range(33)}
 
@@ -59,11 +59,10 @@ def run(test: list[str], words: Iterator[np.ndarray]) -> list[Result]:
     return [Result(name, int(size), float(p), verdict) for name, size, p, verdict in rows]
 
 
-def report(full: bool = False) -> bool:
+def report(numbers: list[int], full: bool) -> bool:
     """Print every result. True if none failed, and none was weak twice."""
     tuples = FULL_TUPLES if full else SHORT_TUPLES
-    tests = [[f"-d{number}"] for number in PLAIN_TESTS]
-    tests += [[f"-d{number}", f"-n{size}"] for number, sizes in tuples.items() for size in sizes]
+    tests = [[f"-d{number}", f"-n{size}"] for number in numbers for size in tuples.get(number, [0])]
     verdicts = {name: Counter() for name in FAMILIES}
     passed = True
     for test, (name, family) in itertools.product(tests, FAMILIES.items()):
@@ -86,5 +85,7 @@ def report(full: bool = False) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tests", nargs="*", type=int, default=TESTS, help="as in `dieharder -l`")
     parser.add_argument("--full", action="store_true", help="every tuple size and lag: takes hours")
-    raise SystemExit(not report(parser.parse_args().full))
+    options = parser.parse_args()
+    raise SystemExit(not report(options.tests, options.full))
