@@ -57,8 +57,11 @@ def _described(array: Any, name: str, writing: bool) -> Destination:
     if isinstance(array, DeviceArray):
         return array._destination()
     if _is_cupy(array):
-        with array.device:  # CuPy names the current stream of the current GPU, not of the array's
+        # CuPy names the stream of the current GPU rather than of the array's, or may name none.
+        with array.device:
             interface = array.__cuda_array_interface__
+            if "stream" not in interface:
+                interface["stream"] = sys.modules["cupy"].cuda.get_current_stream().ptr
     else:
         interface = array.__cuda_array_interface__
     try:

@@ -3,7 +3,7 @@
 Work goes into a GPU's primary context, which torch, CuPy and Numba use too.
 """
 
-import ctypes
+import array
 import functools
 from typing import Any
 
@@ -120,8 +120,10 @@ class Device:
     def launch(
         self, kernel: Any, blocks: int, threads: int, stream: int, arguments: tuple[int, ...]
     ) -> None:
-        typed = arguments, (ctypes.c_uint64,) * len(arguments)
-        checked(api.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, typed, 0))
+        values = array.array("Q", arguments)
+        start, count = values.buffer_info()
+        pointers = array.array("Q", range(start, start + 8 * count, 8))
+        checked(api.cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, pointers, 0))
 
     @functools.cached_property
     def _pool(self) -> Any:

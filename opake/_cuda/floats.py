@@ -32,7 +32,7 @@ def normals(words: list[Value], element: ElementType) -> list[Value]:
 
 
 def normal_pair32(a: Value, b: Value) -> list[Value]:
-    fine = b.low_byte_into(b.as_float().like(2.0**15).as_bits()).as_float() - (2.0**15 - 2.0**-9)
+    fine = _fraction_of(2.0**15, b & 255) - (2.0**15 - 2.0**-9)
     return _polar(_half_minus_log32((a >> 1).converted() + fine).sqrt(), b)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from opake._optional import require
 
 require("numba_cuda", "cuda")  # without it, `numba.cuda` is an older package of the same name
+require("cuda.bindings", "cuda")
 cuda = require("numba.cuda", "cuda")
 ir = require("llvmlite.ir", "cuda")
 _intrinsic = require("numba.cuda.extending", "cuda").intrinsic
@@ -121,10 +122,6 @@ class Value:
     def wide_product(self, other: Operand) -> tuple["Value", "Value"]:
         """The low and high words of a product of two words."""
         return _ptx("mul.wide.u32", ir.IntType(64), self, self.like(other)).halves()
-
-    def low_byte_into(self, word: "Value") -> "Value":
-        """`word`, with its low byte replaced by this word's."""
-        return _ptx("prmt.b32", self.llvm.type, self, word, self.like(0x7650))
 
     def halves(self) -> tuple["Value", "Value"]:
         """The low half and the high half."""

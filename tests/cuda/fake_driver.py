@@ -312,3 +312,27 @@ class FakeDriver:
 
         self._stream(stream).queue(run)
         self.launches.append(Launch(device, stream or LEGACY_STREAM, blocks, threads, ptx))
+
+    # The rest are for Numba's own arrays.
+
+    @_api("p")
+    def cuCtxGetCurrent(self, to):
+        _put(to, self._first_context + self.contexts[-1] if self.contexts else 0)
+
+    @_api("p")
+    def cuCtxSetCurrent(self, context):
+        self.contexts[-1:] = [context - self._first_context]
+
+    @_api("pi")
+    def cuDeviceGetUuid(self, to, device):
+        ctypes.memset(to, device, 16)
+
+    @_api("pp")
+    def cuMemGetInfo(self, free, total):
+        _put(free, 2**36)
+        _put(total, 2**36)
+
+    @_api("ppp")
+    def cuMemcpyDtoH(self, to, source, size):
+        self.cuMemcpyDtoHAsync(to, source, size, LEGACY_STREAM)
+        self.cuStreamSynchronize(LEGACY_STREAM)

@@ -80,7 +80,7 @@ class Memory:
 
 
 def storable(values, dtype):
-    """A reference result in its stored form. bfloat16 becomes uint16, so no test needs ml_dtypes."""
+    """A reference result as it is stored. bfloat16 becomes uint16, so no test needs ml_dtypes."""
     values = np.asarray(values)
     if dtype != "bfloat16":
         return values.astype(dtype)

@@ -32,6 +32,8 @@ _INTEGER_FORMULAS = {
 }
 _FLOAT_FORMULAS = {
     **{f"{name}.rn": f"{{0}} {_OPERATORS[name]} {{1}}" for name in ("add", "sub", "mul", "div")},
+    "add": "{0} + {1}",  # for users' own kernels
+    "max": "__builtin_fmax({0}, {1})",
     "sqrt.rn": "__builtin_sqrt({0})",  # rounding a double's root to float rounds correctly
     "neg": "-{0}",
     "min": "__builtin_fmin({0}, {1})",
@@ -114,10 +116,10 @@ def _formula(name, kind, sources):
         return f"{sources[0]} {_OPERATORS[name]} {sources[1]}"
     width = int(kind[1:])
     if name == "ld.param":
-        return f"(u{width})parameters[{int(sources[0].rsplit('_', 1)[1])}]"
+        return f"({kind.replace('f', 'u')})parameters[{int(sources[0].rsplit('_', 1)[1])}]"
     if name == "mov" and isinstance(sources[0], list):
-        return f"{sources[0][0]} | {sources[0][1]} << {width // 2}"
-    if name == "mov":
+        return f"(u{width // 2}){sources[0][0]} | {sources[0][1]} << {width // 2}"
+    if name in ("mov", "cvta.to.global"):
         return f"(u{width}){sources[0]}"
     if name == "selp":
         return f"(u{width})({sources[2]} ? {sources[0]} : {sources[1]})"

@@ -1,0 +1,88 @@
+"""Kernels on disk."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from opake import _coefficients, _cuda, _version
+from opake._cuda import cache, kernels
+from opake.exceptions import OpakeError
+from opake.random import bits, key
+from tests import reference
+from tests.draw_table import assert_same_bits
+
+
+@pytest.fixture
+def directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPAKE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def draw_compiles(gpu, directory, monkeypatch):
+    """Draws as a new process would, and says whether that compiled anything."""
+    compiled, compile_ptx = [], kernels.ptx
+    monkeypatch.setattr(kernels, "ptx", lambda variant: compiled.append(1) or compile_ptx(variant))
+
+    def draw():
+        compiled.clear()
+        _cuda.backend.cache_clear()
+        values = bits(key(1), 9, device="cuda").copy_to_host()
+        assert_same_bits(values, reference.bits(1, 0, np.arange(9)))
+        return bool(compiled)
+
+    return draw
+
+
+def test_a_kernel_is_compiled_once(draw_compiles):
+    assert [draw_compiles(), draw_compiles()] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [(_version, "__version__", "99.0"), (_coefficients, "SINE_32", (1.0, 2.0))],
+)
+def test_another_version_compiles_its_own(draw_compiles, monkeypatch, module, name, value):
+    draw_compiles()
+    monkeypatch.setattr(module, name, value)
+    assert draw_compiles()
+
+
+def test_an_edit_to_any_source_compiles_anew(draw_compiles, monkeypatch, tmp_path, directory):
+    sources = shutil.copytree(cache._SOURCES, tmp_path / "sources")
+    monkeypatch.setattr(cache, "_SOURCES", sources)
+    draw_compiles()
+    for name in ("philox.py", "floats.py", "variants.py"):
+        (sources / name).write_text((sources / name).read_text() + "# edited\n")
+        monkeypatch.setattr(cache, "_IMPORTED_SOURCES", cache._sources())
+        assert [draw_compiles(), draw_compiles()] == [True, False]
+
+    # A process that outlives an edit stores nothing.
+    shutil.rmtree(directory)
+    (sources / "draws.py").write_text("")
+    assert draw_compiles()
+    assert not directory.exists()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda text: b"", lambda text: text[:-99], lambda text: text.replace(b"xor", b"\xff\0r")],
+)
+def test_a_damaged_file_is_replaced(draw_compiles, directory, damage):
+    draw_compiles()
+    (path,) = directory.iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    assert [draw_compiles(), draw_compiles()] == [True, False]
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(draw_compiles, directory):
+    directory.write_text("a file is in the way")
+    assert [draw_compiles(), draw_compiles()] == [True, True]
+
+
+def test_what_the_driver_refuses_is_not_kept(fake, directory):
+    fake.failures["cuModuleLoadData"] = 222
+    with pytest.raises(OpakeError, match="UNSUPPORTED_PTX_VERSION"):
+        bits(key(1), 9, device="cuda")
+    assert not directory.exists()

@@ -1,0 +1,72 @@
+"""python -m opake"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import opake
+from opake import _engine, _pinned
+from opake.__main__ import main
+from tests.cuda import machine
+from tests.cuda.conftest import _private_cache, fake, kernel_directory  # noqa: F401
+
+MATCH = f"all {len(_pinned.PINNED)} digests match"
+
+
+@pytest.fixture
+def report(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["opake"])
+    monkeypatch.setattr(_pinned, "PINNED", _pinned.PINNED[:2])
+    return lambda: (main(), capsys.readouterr().out)
+
+
+def test_it_describes_and_checks_this_machine():
+    command = [sys.executable, "-m", "opake"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    assert (result.returncode, result.stderr) == (0, "")
+    assert f"opake {opake.__version__}" in result.stdout
+    assert f"instruction set: {_engine.current_isa()}\n" in result.stdout
+    assert f"threads: {opake.get_num_threads()}\n" in result.stdout
+    for isa in _engine.supported_isas():
+        assert f"cpu, {isa}: {MATCH}\n" in result.stdout
+    gpus = f"cuda:0: {MATCH}" if machine.real_gpu_count() else "GPUs: none can be used"
+    assert gpus in result.stdout
+
+
+@pytest.mark.usefixtures("fake")
+def test_every_gpu_is_listed_and_checked(report):
+    status, text = report()
+    assert status == 0
+    for gpu in ("cuda:0", "cuda:1"):
+        assert f"{gpu}: Fake GPU, compute capability 9.0\n" in text
+        assert f"{gpu}: all 2 digests match\n" in text
+
+
+def test_a_gpu_that_gives_other_values_fails(report, fake):  # noqa: F811
+    fake.thread_limit = 5
+    status, text = report()
+    assert status == 1
+    assert "cuda:0: MISMATCH in bits uint32, bits uint64\n" in text
+    assert "cpu, portable: all 2 digests match\n" in text
+
+
+def test_a_gpu_that_cannot_draw_fails(report, fake):  # noqa: F811
+    fake.capability = (6, 1)
+    status, text = report()
+    assert status == 1
+    assert "cuda:1: FAILED: 'cuda:1' (Fake GPU) has compute capability 6.1" in text
+
+
+def test_one_wrong_instruction_set_fails_and_the_rest_are_still_checked(report, monkeypatch):
+    drawn_bytes, before = _pinned.drawn_bytes, _engine.current_isa()
+
+    def wrong_on_one(row, device):
+        broken = device == "cpu" and _engine.current_isa() == "portable" and row.dtype == "uint64"
+        return b"" if broken else drawn_bytes(row, device)
+
+    monkeypatch.setattr(_pinned, "drawn_bytes", wrong_on_one)
+    status, text = report()
+    assert (status, text.count("MISMATCH"), _engine.current_isa()) == (1, 1, before)
+    assert "cpu, portable: MISMATCH in bits uint64\n" in text
