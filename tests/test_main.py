@@ -35,6 +35,19 @@ def test_it_describes_and_checks_this_machine():
     assert gpus in result.stdout
 
 
+def test_it_needs_no_extra():
+    script = """if True:
+        import runpy, sys
+        sys.modules.update(dict.fromkeys(["ml_dtypes", "numba_cuda", "cuda", "torch"]))
+        runpy.run_module("opake", run_name="__main__")
+    """
+    command = [sys.executable, "-c", script]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert f"cpu, portable: {MATCH}\n" in result.stdout
+    assert "Install the `cuda` extra" in result.stdout
+
+
 @pytest.mark.usefixtures("fake")
 def test_every_gpu_is_listed_and_checked(report):
     status, text = report()

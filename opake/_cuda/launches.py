@@ -134,7 +134,9 @@ def _walk(request: Request, destination: Destination, arrays: list[NDArray[Any]]
     in_step = all(axis.element % lanes == 0 for axis in axes)
     latest_lane = request.first % lanes if in_step else lanes - 1
     blocks = (latest_lane + run.length + lanes - 1) // lanes
-    table = [(length, Place._make([*steps, 0])) for length, *steps in axes]
+    table: list[tuple[int, Place[int]]] = [
+        (length, Place._make([*steps, 0])) for length, *steps in axes
+    ]
     table.append((blocks, Place._make([lanes * step for step in (*run[1:], 1)])))
     # Neighbouring threads then write neighbouring memory, in a transposed array too.
     table.sort(key=lambda row: (row[0] == 1, abs(row[1].out)))
