@@ -52,7 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _exit_on_failure(verb: str, path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, ProtobufError, ValidationError) as error:
+    # A damaged name is a TypeError, since protobuf gives bytes for text that is not UTF-8.
+    except (OSError, TypeError, ValueError, ProtobufError, ValidationError) as error:
         sys.exit(f"error: cannot {verb} {str(path)!r}: {' '.join(str(error).split())}")
 
 

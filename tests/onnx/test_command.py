@@ -102,3 +102,9 @@ def test_bad_targets(tmp_path):
 def test_a_node_that_cannot_be_converted(tmp_path):
     onnx.save(parse("g () => (y) { [bad] y = RandomNormal () }"), tmp_path / "in.onnx")
     assert_fails(tmp_path, tmp_path / "in.onnx", tmp_path / "out.onnx", "cannot convert .*'bad'")
+
+
+def test_a_damaged_name(tmp_path):
+    source = save(tmp_path / "in.onnx")
+    source.write_bytes(source.read_bytes().replace(b"flat", b"fl\xfft"))
+    assert_fails(tmp_path, source, tmp_path / "out.onnx", "error: cannot")
