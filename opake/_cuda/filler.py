@@ -7,7 +7,7 @@ from opake._cuda import cache, launches
 from opake._cuda.driver import Device
 from opake._cuda.uploads import Uploader
 from opake._cuda.variants import Variant
-from opake._request import Destination, Request, is_flat
+from opake._request import Destination, Request
 
 THREADS_PER_BLOCK = 256
 
@@ -27,8 +27,7 @@ class Filler:
         with self._device as device:
             if addend:
                 device.order(addend.stream, destination.stream)
-            planned = is_flat(request, destination) and launches.contiguous(request, destination)
-            if planned:
+            if planned := launches.contiguous(request, destination):
                 for launch in planned:
                     self._launch(launch, destination.stream)
             else:

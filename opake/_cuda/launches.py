@@ -17,7 +17,7 @@ from opake._cuda.variants import (
     stored_type,
 )
 from opake._dtypes import ElementType
-from opake._request import Axis, Destination, Draw, Request, merged_axes
+from opake._request import Axis, Destination, Draw, Request, is_flat, merged_axes, row_major
 from opake.exceptions import ConfigurationError
 
 #: A variant, and its arguments. The first of those is the number of work items.
@@ -36,7 +36,13 @@ def check_aligned(array: Destination, name: str) -> None:
 
 
 def contiguous(request: Request, destination: Destination) -> list[Launch] | None:
-    """The launches for a flat request, or None if its blocks would straddle aligned vectors."""
+    """The launches for a flat request whose blocks line up with aligned vectors, or else None."""
+    if request.steps:  # a region of whole rows, such as a shard, is flat all the same
+        steps = zip(destination.shape, request.steps, row_major(destination.shape), strict=True)
+        if all(step == expected or length == 1 for length, step, expected in steps):
+            request = replace(request, steps=None)
+    if not is_flat(request, destination):
+        return None
     addend, parameters, out = request.addend, request.parameters, destination.pointer
     form = "added" if addend else "scaled" if parameters else "standard"
     variant, size, lanes, chunk = _contiguous_variant(

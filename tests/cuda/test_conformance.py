@@ -245,6 +245,7 @@ def test_some_threads_of_a_draw_past_2_to_the_32_elements(fake, first):
         expected = reference.integers(3, 0, written + first, "uint8", 1, high=256)
         assert_same_bits(values[written], expected)
     assert drawn.shape == (count,)
+    assert {"strided" in launch.ptx for launch in fake.launches} == {bool(first)}
 
 
 def test_an_array_of_offsets_gives_each_row_its_own_stream():

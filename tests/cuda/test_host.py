@@ -112,7 +112,9 @@ def test_a_contiguous_draw_is_one_launch_of_the_vector_kernel(fake):
     values = normal(KEY, (300, 301), device="cuda")
     add_normal(KEY, values, inplace=True)
     normal(KEY, out=zeros().array((2, 50), "float32", strides=(200, 4)))
-    assert ["contiguous" in launch.ptx for launch in fake.launches] == [True] * 3
+    normal(KEY, (9, 8, 7), region=np.s_[2:3, 4:8], device="cuda")
+    normal(KEY, 99, region=np.s_[1:], out=zeros().array((98,), "float32", start=4))
+    assert ["contiguous" in launch.ptx for launch in fake.launches] == [True] * 5
 
 
 @pytest.mark.parametrize(
