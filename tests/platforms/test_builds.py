@@ -66,7 +66,7 @@ def test_sanitizers_find_nothing(sdist, tmp_path):
         *EXTENSION_TESTS,
         cwd=folder,
         LD_PRELOAD=" ".join(path.strip() for path in libraries),
-        # The interpreter leaks by design, and some tests ask for impossible allocations.
-        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1",
+        # The interpreter leaks by design, tests ask for impossible sizes, and long traces are slow.
+        ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1:malloc_context_size=2",
         PYTHONMALLOC="malloc",
     )
