@@ -63,6 +63,9 @@ def _loaded(tensor: TensorProto, source: Path) -> TensorProto:
     copy = TensorProto()
     copy.CopyFrom(tensor)
     load_external_data_for_tensor(copy, str(source.parent))
+    # Older releases of onnx return whatever is left of a truncated file.
+    if len(copy.raw_data) < (ExternalDataInfo(tensor).length or 0):
+        raise ConfigurationError(f"the external data of {tensor.name!r} is cut short")
     copy.data_location = TensorProto.DEFAULT
     del copy.external_data[:]
     return copy

@@ -1,5 +1,6 @@
 """The operators' schemas, and the check of one node against them."""
 
+import atexit
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -33,6 +34,13 @@ def register_schemas() -> None:
     for op_type in STANDARD:
         if not defs.has(op_type, DOMAIN):
             defs.register_schema(extended_schema(op_type))
+            # onnx 1.19 hangs if it has to free our callback after the interpreter has gone.
+            atexit.register(_deregister, op_type)
+
+
+def _deregister(op_type: str) -> None:
+    if defs.has(op_type, DOMAIN):
+        defs.deregister_schema(op_type, VERSION, DOMAIN)
 
 
 @cache

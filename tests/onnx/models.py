@@ -1,6 +1,7 @@
 """Small models, the ways to run them, and what tests/reference.py expects of them."""
 
 import ctypes
+import math
 
 import ml_dtypes
 import numpy as np
@@ -88,8 +89,8 @@ def run_stock(model, feeds, level=LEVELS[-1]):
     def unwrap(value):
         if value.element_type() < TensorProto.BFLOAT16:
             return value.numpy()
-        raw = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
         dtype = helper.tensor_dtype_to_np_dtype(value.element_type())
+        raw = ctypes.string_at(value.data_ptr(), math.prod(value.shape()) * dtype.itemsize)
         return np.frombuffer(raw, dtype).reshape(value.shape())
 
     wrapped = {name: wrap(array) for name, array in feeds.items()}

@@ -13,7 +13,6 @@ from tests.onnx.models import (
     assert_everywhere,
     assert_same,
     check,
-    evaluate,
     expected_draw,
     expected_dropout,
     node_model,
@@ -48,14 +47,6 @@ def test_one_lowered_model_takes_any_shape():
     for shape in [(1, 1), (0, 4), (33, 5)]:
         expected = [expected_draw("normal", 5, 0, shape)]
         assert_everywhere(model, {"x": np.zeros(shape, "f4")}, expected, LEVELS[-1:])
-
-
-def test_a_lowered_model_needs_no_new_operators_in_the_evaluator():
-    logits = np.random.default_rng(0).normal(size=(3, 9))
-    for op_type, inputs in [("RandomNormalLike", [logits]), ("Multinomial", [logits])]:
-        model, feeds = node_model(op_type, [*inputs, np.int64(-4)], seed_int64=-2, **PHILOX)
-        plain = onnx.reference.ReferenceEvaluator(lower(model))
-        assert_same(plain.run(None, feeds), evaluate(model, feeds))
 
 
 def test_an_old_model_keeps_its_meaning_its_functions_work_and_its_weights():

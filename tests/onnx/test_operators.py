@@ -132,6 +132,13 @@ def test_runs_repeat_and_smaller_tensors_are_prefixes(op_type):
     assert_everywhere(model, feeds, [values[..., :13] for values in large], levels=LEVELS[-1:])
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("op_type", OPERATORS)
+def test_a_lowered_model_needs_no_new_operators_in_the_evaluator(op_type, dtype):
+    model, feeds, expected = case(op_type, (3, 50), dtype)
+    assert_same(ReferenceEvaluator(lower(model)).run(None, feeds), expected)
+
+
 def test_offsets_are_disjoint():
     offsets = [0, 1, 2, -1, 2**32, -(2**63)]
     draws = [evaluate(*case("RandomUniform", (999,), "float64", offset=at)[:2]) for at in offsets]
