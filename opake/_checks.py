@@ -30,6 +30,9 @@ def integer(value: object, name: str) -> int:
         return value
     if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
         return int(value)
+    # torch.compile hands NumPy's integers over as 0-d arrays.
+    if isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "iu":
+        return int(value)
     raise wrong_type(name, "an integer", value)
 
 
@@ -74,6 +77,20 @@ def _converted_shape(shape: object, name: str) -> tuple[int, ...]:
     lengths = tuple([integer_between(length, each, 0, MAX_ELEMENTS) for length in shape])
     check_size(lengths, name)
     return lengths
+
+
+def check_broadcast(name: str, shape: tuple[int, ...], whole: tuple[int, ...]) -> None:
+    extra = len(whole) - len(shape)
+    if extra < 0 or any(n not in (1, whole[extra + axis]) for axis, n in enumerate(shape)):
+        raise ConfigurationError(
+            f"{name} must broadcast to the result's shape {whole}, but shape {shape} does not"
+        )
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool):
+        raise wrong_type(name, "a bool", value)
+    return bool(value)
 
 
 def check_size(shape: tuple[int, ...], name: str) -> None:

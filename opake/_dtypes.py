@@ -56,7 +56,7 @@ def element_type(dtype: Any, name: str = "dtype") -> ElementType:
             raise ConfigurationError(f"{name} must be in native byte order, not {dtype.str}")
         found = _BY_SCALAR_TYPE.get(dtype.type) or TYPES.get(dtype.name)
     if found is None:
-        raise InputTypeError(f"{name} must be a real, integer or bool type, not {dtype}")
+        raise InputTypeError(f"{name} is {dtype}, which opake does not draw")
     return found
 
 

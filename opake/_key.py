@@ -24,7 +24,7 @@ class RngKey:
     impl: str = DEFAULT_IMPL
 
     def __post_init__(self) -> None:
-        if type(self.seed) is not int or self.seed >> 64:
+        if type(self.seed) is not int or not 0 <= self.seed < 2**64:
             object.__setattr__(self, "seed", integer(self.seed, "seed") % 2**64)
         if not isinstance(self.impl, str):
             raise wrong_type("impl", "a string", self.impl)

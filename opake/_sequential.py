@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from opake import _arrays, _cpu, _dispatch
+from opake import _arrays, _dispatch
 from opake._eager import eager
 from opake._request import Destination, Draw, Parameters, Request
 from opake.exceptions import InputTypeError
@@ -20,8 +20,7 @@ def draw_next(
     count = math.prod(destination.shape)
     if count == 0:
         return destination.owner
-    transform, _ = _cpu.kernels(draw, destination.type)
-    seed, offset, block, shift, first = source._reserve(transform, count)
+    seed, offset, block, shift, first = source._reserve(draw, destination.type.working_size, count)
     request = Request(draw, seed, offset, parameters, first, block=block, shift=shift)
     return _dispatch.run(request, destination)
 

@@ -27,6 +27,8 @@ def set_num_threads(num_threads: Integer) -> None:
     """
     global _thread_count
     _thread_count = integer_between(num_threads, "num_threads", 1, MAX_THREADS)
+    if _thread_count - 1 > _pool_size:
+        _replace_pool()
 
 
 def run(task: Task) -> None:
@@ -55,11 +57,13 @@ def _default_count() -> int:
 
 
 def _replace_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(MAX_THREADS, "opake")
+    global _pool, _pool_size
+    _pool_size = max(_thread_count - 1, 1)
+    _pool = ThreadPoolExecutor(_pool_size, "opake")
 
 
 _pool: ThreadPoolExecutor
+_pool_size: int
 _thread_count = _default_count()
 _replace_pool()
 os.register_at_fork(after_in_child=_replace_pool)  # a child has none of its parent's threads

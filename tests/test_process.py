@@ -98,6 +98,15 @@ def test_a_child_forked_during_a_threaded_fill_can_use_threads():
     assert run(script).splitlines() == [f"{LAST_OF_LARGE} True"] * 8
 
 
+def test_helpers_are_few_and_let_go_of_the_result():
+    script = """
+    for _ in range(500):
+        normal(key(1), 2**18).resize(1)
+    print(threading.active_count())
+    """
+    assert run(script, prelude=PRELUDE + "opake.set_num_threads(2)", OPAKE_NUM_THREADS="1") == "2"
+
+
 def test_large_draws_work_while_the_interpreter_exits():
     script = f"""
     import atexit

@@ -40,6 +40,7 @@ cdef enum:
     CHUNK = 3 << 14  # a whole number of batches
     # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
     CHUNKS_BETWEEN_SIGNALS = 512
+    PICKS_BETWEEN_SIGNALS = 1 << 22
     WORTH_RELEASING_GIL = 4096
 
 cdef const c.kernel_table *chosen = c.supported_kernels(0)
@@ -78,12 +79,25 @@ def prefer_huge_pages(uintptr_t pointer, size_t size):
     c.prefer_huge_pages(pointer, size)
 
 
+cdef class IeeeMode:
+    """Within this context, NumPy rounds to nearest and keeps subnormals, as the kernels do."""
+
+    cdef c.float_mode saved
+
+    def __enter__(self):
+        self.saved = c.enter_ieee_mode()
+
+    def __exit__(self, *exception):
+        c.leave_ieee_mode(self.saved)
+
+
 cdef class Task:
     """Work on `size` elements, in items that any number of threads may share."""
 
     cdef readonly int64_t size
     cdef c.shared_range range
     cdef int64_t items_per_chunk
+    cdef object borrowed  # whatever owns the memory
 
     cdef void divide(self, int64_t size, int64_t items) noexcept:
         self.size, self.range.size = size, items
@@ -104,6 +118,7 @@ cdef class Task:
         """Start no more chunks, and wait for those that other threads have started."""
         with nogil:
             c.stop_sharing(&self.range)
+        self.borrowed = None  # a late helper may hold the task for a while yet
 
     cdef bint do_some_chunks(self) noexcept nogil:
         cdef int64_t begin, count
@@ -124,7 +139,6 @@ cdef class Fill(Task):
 
     cdef c.fill_job job
     cdef c.tiling tiles
-    cdef object borrowed
 
     def __init__(self, c.transform_id transform, c.storage_id storage, request, destination, axes):
         cdef c.fill_job *job = &self.job
@@ -184,21 +198,21 @@ cdef class Permute(Task):
 
     cdef uint64_t seed, offset, n, first
     cdef int64_t step
-    cdef int64_t[::1] out
+    cdef uint64_t *out
 
-    def __init__(self, seed, offset, n, first, step, out):
+    def __init__(self, seed, offset, n, first, step, cnp.ndarray out):
         self.seed, self.offset, self.n, self.first, self.step = seed, offset, n, first, step
-        self.out = out
+        self.borrowed, self.out = out, <uint64_t *>cnp.PyArray_DATA(out)
         self.divide(len(out), len(out))
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         c.permute(chosen, self.seed, self.offset, self.n, self.first + begin * self.step,
-                  self.step, count, <uint64_t *>&self.out[begin])
+                  self.step, count, self.out + begin)
 
 
 def pick_classes(cnp.ndarray logits not None, const double[:, ::1] uniforms, int64_t[:, ::1] out):
     """Turns each row of uniforms into classes. Returns the first row with bad logits, or None."""
-    cdef Py_ssize_t row, classes = cnp.PyArray_DIM(logits, 1), count = uniforms.shape[1]
+    cdef Py_ssize_t row, done, part, work = 0, classes = cnp.PyArray_DIM(logits, 1), count = uniforms.shape[1]
     cdef int size = cnp.PyArray_ITEMSIZE(logits)
     cdef const char *data = cnp.PyArray_BYTES(logits)
     cdef double[::1] sums = np.zeros(classes + c.GRANULE)
@@ -207,5 +221,14 @@ def pick_classes(cnp.ndarray logits not None, const double[:, ::1] uniforms, int
             if not c.accumulate_weights(chosen, data + row * classes * size, size, classes, &sums[0]):
                 with gil:
                     return row
-            if count:
-                c.pick_classes(&sums[0], classes, &uniforms[row, 0], count, &out[row, 0])
+            work += classes
+            done = 0
+            while done < count:
+                part = min(count - done, <Py_ssize_t>CHUNK)
+                c.pick_classes(&sums[0], classes, &uniforms[row, done], part, &out[row, done])
+                done += part
+                work += part
+                if work > PICKS_BETWEEN_SIGNALS:
+                    work = 0
+                    with gil:
+                        PyErr_CheckSignals()

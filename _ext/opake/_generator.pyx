@@ -124,6 +124,12 @@ class Generator(NumpyGenerator):
                        cnp.PyArray_STRIDE(x, 0))
 
 
+for name, method in vars(Generator).items():
+    if not name.startswith("_"):
+        numpys = (getattr(NumpyGenerator, name).__doc__ or "").partition("Examples")[0]
+        method.__doc__ = f"{method.__doc__}\n\n        NumPy's documentation:\n{numpys}"
+
+
 def default_rng(seed=None):
     """Make an `opake.Generator`, as ``numpy.random.default_rng`` makes NumPy's.
 

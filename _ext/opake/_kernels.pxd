@@ -57,6 +57,13 @@ cdef extern from "tiles.h" nogil:
     tiling plan_tiles(fill_job *job)
     void fill_tile(const fill_job *job, const tiling *tiles, int64_t number)
 
+cdef extern from "float_mode.h" nogil:
+    ctypedef struct float_mode:
+        pass
+
+    float_mode enter_ieee_mode()
+    void leave_ieee_mode(float_mode saved)
+
 cdef extern from "pages.h" nogil:
     void prefer_huge_pages(uintptr_t start, size_t size)
 

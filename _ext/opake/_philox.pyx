@@ -10,6 +10,7 @@ from opake._engine cimport kernels
 
 from opake import _generator_state, _sequential
 from opake._checks import integer, unsigned64
+from opake._engine import TRANSFORMS
 from opake._key import RngKey, philox_key
 from opake.exceptions import ConfigurationError
 
@@ -24,6 +25,7 @@ cdef inline int normal_width(transform_id transform) noexcept:
 
 cdef class Philox4x32(BitGenerator):
     """Philox4x32(seed=None, *, key=None, offset=0)
+--
 
     The Philox-4x32-10 stream as a ``numpy.random.BitGenerator``.
 
@@ -35,7 +37,8 @@ cdef class Philox4x32(BitGenerator):
     key : int or RngKey, optional
         The 64-bit Philox key, instead of `seed`.
     offset : int, default 0
-        Picks one of the key's 2**64 independent streams, each of 2**66 words.
+        Picks one of the key's 2**64 independent streams, each of 2**66 words. With a key, or an offset
+        other than 0, `seed_seq` is derived from both, so that each stream spawns its own children.
 
     Examples
     --------
@@ -125,8 +128,9 @@ cdef class Philox4x32(BitGenerator):
     def _seek(self, position):
         c.stream_seek(&self.stream, position // 4 % 2**64, position % 4)
 
-    def _reserve(self, transform_id transform, uint64_t count):
+    def _reserve(self, draw, size, uint64_t count):
         """Advance past `count` elements. Returns their key, offset, block, shift and first index."""
+        cdef transform_id transform = TRANSFORMS[f"{draw}_{8 * size}"]
         cdef int skip, word, words = c.words_per_element(transform)
         cdef uint64_t seed, offset, block
         with self.lock:

@@ -51,9 +51,7 @@ def readable(array: object, name: str) -> Destination:
 def writable(array: object, name: str = "out", device: object = None) -> Destination:
     """Describe an array that will be filled. If `device` is given, the array must be there."""
     described: Destination = _known_library(array, name).describe(array, name, True)
-    if described.strides and overlaps_itself(
-        described.shape, described.strides, described.type.size
-    ):
+    if overlaps_itself(described):
         raise ConfigurationError(f"{name} has elements that share memory with each other")
     if device is not None:
         on_gpu, index = device_index(device)

@@ -1,32 +1,75 @@
-"""Whether a strided layout puts two elements in the same memory."""
+"""Whether elements share memory, within one array or between two, whichever libraries own them."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
-# The exact question is NP-hard. A layout that takes longer than this is refused.
+from opake._request import Destination, byte_strides
+
+# The exact question is NP-hard. Layouts that take longer than this count as shared.
 _MAX_WORK = 10**6
 
 
-def overlaps_itself(shape: tuple[int, ...], strides: tuple[int, ...], size: int) -> bool:
-    if 0 in shape:
+def overlaps_itself(array: Destination) -> bool:
+    if array.strides is None or 0 in array.shape:
         return False
-    axes = sorted((abs(stride), n) for stride, n in zip(strides, shape, strict=True) if n > 1)
-    extent = size
-    for stride, length in axes:
-        if stride < extent:
-            return _interleaved_axes_collide(axes, size)
+    extent = array.type.size
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < extent:
+            return _interleaved_axes_collide(_layout(array))
         extent += stride * (length - 1)
     return False
 
 
-def _interleaved_axes_collide(axes: list[tuple[int, int]], size: int) -> bool:
-    strides, shape = zip(*axes, strict=True)
-    layout = as_strided(np.empty(1, f"V{size}"), shape, strides)  # never read
+def first_shared_pair(arrays: Sequence[Destination]) -> tuple[int, int] | None:
+    """The indices of two arrays with a byte in common. Interleaved views have none."""
+    spans = sorted((*_span(array), i) for i, array in enumerate(arrays) if 0 not in array.shape)
+    unfinished: list[tuple[int, int]] = []
+    for start, end, index in spans:
+        unfinished = [(other_end, other) for other_end, other in unfinished if other_end > start]
+        for _, other in unfinished:
+            if _share_memory(_layout(arrays[other]), _layout(arrays[index])):
+                return min(other, index), max(other, index)
+        unfinished.append((end, index))
+    return None
+
+
+def _span(array: Destination) -> tuple[int, int]:
+    start, end = array.pointer, array.pointer + array.type.size
+    for length, stride in zip(array.shape, byte_strides(array), strict=True):
+        if stride < 0:
+            start += (length - 1) * stride
+        else:
+            end += (length - 1) * stride
+    return start, end
+
+
+def _interleaved_axes_collide(layout: NDArray[Any]) -> bool:
+    while layout.ndim:
+        if _share_memory(layout[:1], layout[1:]):
+            return True
+        layout = layout[0, ...]
+    return False
+
+
+def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    # CUDA gives the host and every device one address space, so addresses alone decide.
     try:
-        while layout.ndim:
-            if np.shares_memory(layout[:1], layout[1:], _MAX_WORK):  # type: ignore[arg-type]
-                return True
-            layout = layout[0, ...]
+        return np.shares_memory(first, second, _MAX_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
-    return False
+
+
+def _layout(array: Destination) -> NDArray[Any]:
+    """A NumPy array at the same addresses, which must never be read."""
+    interface = {
+        "version": 3,
+        "data": (array.pointer, True),
+        "shape": array.shape,
+        "strides": array.strides,
+        "typestr": f"|V{array.type.size}",
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
+from torch.autograd.forward_ad import unpack_dual
 
 from opake._dtypes import element_type
 from opake._engine import prefer_huge_pages
@@ -55,6 +56,12 @@ def _check_plain(tensor: torch.Tensor, name: str) -> None:
 def _check_autograd(tensor: torch.Tensor, name: str) -> None:
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ConfigurationError(f"{name} requires grad; fill it under torch.no_grad()")
+    if unpack_dual(tensor).tangent is not None:  # type: ignore[no-untyped-call]
+        raise ConfigurationError(
+            f"{name} has a forward-mode tangent, which a fill would leave stale"
+        )
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        raise ConfigurationError(f"torch.jit.trace cannot record a fill of {name}")
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")
 
@@ -69,5 +76,5 @@ def _pointer(tensor: torch.Tensor, name: str) -> int:
     # FSDP, for one, frees a tensor's storage and keeps its shape.
     last = sum([(n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True)])
     if not pointer or (tensor.storage_offset() + last + 1) * tensor.element_size() > available:
-        raise ConfigurationError(f"{name}'s storage is smaller than its shape needs")
+        raise ConfigurationError(f"{name}'s storage is freed, functional, or too small")
     return pointer

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from opake._checks import ShapeLike, logical_shape
 from opake._dtypes import TYPES
 from opake._optional import require
-from opake.distributed._split_draw import SplitDraw, split_draw
+from opake.distributed._split_draw import SplitDraw, split_draw, unbound
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey
 from opake.random._selection import offsets
@@ -57,6 +57,7 @@ def dask_array(
             raise InputTypeError(
                 f"{name} is a Dask collection; compute it first, or apply it to the result"
             )
+    draw, parameters = unbound(draw, parameters)
     offset = offsets(parameters.pop("offset", 0))
     whole = split_draw(draw, key, np.shape(offset) + logical_shape(shape), offset, parameters)
     source = _Source(whole)

@@ -10,7 +10,7 @@ from opake import _arrays
 from opake._checks import wrong_type
 from opake._eager import eager
 from opake._optional import require
-from opake.distributed._split_draw import split_draw
+from opake.distributed._split_draw import split_draw, unbound
 from opake.exceptions import ConfigurationError
 from opake.random import RngKey
 from opake.random._selection import offsets
@@ -56,6 +56,7 @@ def _fill(draw: Callable[..., Any], key: RngKey, tensor: Any, parameters: dict[s
     torch = require("torch", "torch")
     if not isinstance(tensor, require("torch.distributed.tensor", "torch").DTensor):
         raise wrong_type("tensor", "a DTensor (a draw's `out` takes other tensors)", tensor)
+    draw, parameters = unbound(draw, parameters)
     shape, offset = tuple(tensor.shape), offsets(parameters.pop("offset", 0))
     if np.shape(offset) != shape[: np.ndim(offset)]:
         raise ConfigurationError(

@@ -1,5 +1,6 @@
 """A whole draw, checked once, from which any block can be made alone."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._arrays import to_host
-from opake._checks import check_size
+from opake._checks import check_broadcast, check_size
 from opake._dtypes import element_type
 from opake._key import philox_key
-from opake.exceptions import ConfigurationError, InputTypeError
+from opake.exceptions import InputTypeError
 from opake.random import RngKey
 from opake.random._parameters import whole_numbers
 
@@ -39,6 +40,15 @@ class SplitDraw:
         return self.draw(self.key, self.shape[rows:], **place, **self.scalars, **parameters)
 
 
+def unbound(
+    draw: Callable[..., Any], parameters: dict[str, Any]
+) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """Takes over a `functools.partial`'s keywords, which must be split like any others."""
+    if isinstance(draw, functools.partial) and not draw.args:
+        return draw.func, draw.keywords | parameters
+    return draw, parameters
+
+
 def split_draw(
     draw: Callable[..., Any],
     key: RngKey,
@@ -54,12 +64,7 @@ def split_draw(
     values = {name: value for name, value in parameters.items() if name != "dtype"}
     arrays = {name: to_host(value, name) for name, value in values.items() if not _plain(value)}
     for name, array in arrays.items():
-        lengths = zip(array.shape[::-1], shape[::-1], strict=False)
-        if array.ndim > len(shape) or any(own not in (1, whole) for own, whole in lengths):
-            raise ConfigurationError(
-                f"{name} must broadcast to the result's shape {shape}, "
-                f"but shape {array.shape} does not"
-            )
+        check_broadcast(name, array.shape, shape)
 
     # An extra axis of length 0 has the draw check every parameter's values, and make none.
     nothing = (0, *shape)

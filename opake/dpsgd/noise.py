@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from opake import _arrays, _dispatch
-from opake._checks import wrong_type
+from opake._arrays.overlap import first_shared_pair
+from opake._checks import flag, wrong_type
 from opake._eager import eager
 from opake._key import philox_key
 from opake._optional import require
 from opake._request import Destination
-from opake.dpsgd._aliasing import first_shared_pair
 from opake.dpsgd._checks import STATE_VERSION, real_number, step_number, stored_seed, stored_state
 from opake.dpsgd._leaves import Leaf, numbered_leaves, rebuild
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -124,8 +124,7 @@ def _add_noise(
 ) -> tuple[Any, GaussianNoiseState]:
     if not isinstance(state, GaussianNoiseState):
         raise wrong_type("state", "a GaussianNoiseState", state)
-    if not isinstance(inplace, bool):
-        raise wrong_type("inplace", "a bool", inplace)
+    inplace = flag(inplace, "inplace")
     new_state = GaussianNoiseState(state.key, state.step + 1)
     leaves, structure = numbered_leaves(grads)
     arrays = [_checked_array(leaf, std, inplace) for leaf in leaves]

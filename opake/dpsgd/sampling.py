@@ -2,6 +2,7 @@
 
 import decimal
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
@@ -78,11 +79,24 @@ class PoissonSampler:
         self._key = RngKey(philox_key(key))
         self._step = self._checked_step(start_step, "start_step")
         self._hazard = _hazard(self._rate)
+        self._used_up = False
+
+    @property
+    def step(self) -> int:
+        """The step whose batch comes next."""
+        return self._step
 
     def __iter__(self) -> Iterator[list[int]]:
+        if self._used_up:
+            warnings.warn(
+                f"this PoissonSampler has yielded all {self._n_steps} of its n_steps, so this loop "
+                "is empty. n_steps counts the steps of the whole run, not those of an epoch.",
+                stacklevel=2,
+            )
         while self._n_steps is None or self._step < self._n_steps:
             batch = self._batch(self._step)
             self._step += 1
+            self._used_up = self._step == self._n_steps
             yield batch
 
     def __len__(self) -> int:
@@ -117,12 +131,15 @@ class PoissonSampler:
                 )
         step = self._checked_step(stored["step"], "state['step']")
         self._key, self._step = RngKey(stored_seed(stored)), step
+        self._used_up = False
 
     def __getstate__(self) -> dict[str, Any]:
         return self.state_dict() | {"n_steps": self._n_steps}
 
     def __setstate__(self, state: object) -> None:
-        stored = stored_state(state, "n_steps")
+        stored = stored_state(
+            state, "n_steps", "data_size", "sample_rate", "truncated_batch_size", "seed", "step"
+        )
         PoissonSampler.__init__(
             self,
             range(stored["data_size"]),

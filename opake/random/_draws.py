@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from opake import _arrays, _dispatch
-from opake._checks import Integer, ShapeLike, unsigned64, wrong_type
+from opake._checks import Integer, ShapeLike, flag, unsigned64
 from opake._eager import eager
 from opake._key import RngKey, philox_key
 from opake._request import Request
@@ -40,7 +40,8 @@ offset : int or array of ints, default 0
     Picks one of the key's 2**64 independent streams. An array's shape goes in front of the
     result's, and row ``r`` equals the call with ``offset[r]``.
 region : slice or tuple of slices, optional
-    Draw only this part of the logical array, at the cost of that part alone.
+    Draw only this part of the logical array, at the cost of that part alone. Array parameters
+    broadcast against the part, not against the whole.
 out : NumPy array, torch tensor or CUDA array, optional
     Filled in place and returned. It may have any strides.
 device : {"cpu", "cuda", "cuda:N"}, optional
@@ -188,8 +189,7 @@ def add_normal(
         `values`, or a new array of its library, type and device. Autograd does not track it.
     """
     seed, stream = philox_key(key), unsigned64(offset, "offset")
-    if not isinstance(inplace, bool):
-        raise wrong_type("inplace", "a bool", inplace)
+    inplace = flag(inplace, "inplace")
     addend = (_arrays.writable if inplace else _arrays.readable)(values, "values")
     _ADDED_NORMAL.check_type(addend.type, "values' dtype")
     kind, parameters = _ADDED_NORMAL.prepare(addend.type, std)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opake import _arrays, _dispatch
-from opake._checks import check_size, logical_shape
+from opake._checks import check_broadcast, check_size, logical_shape
 from opake._dtypes import TYPES, ElementType, element_type
 from opake._key import philox_key
 from opake._request import Destination, Draw, Parameters, Request, row_major
@@ -34,12 +34,7 @@ class Distribution:
 
     def check_broadcast(self, parameters: Parameters, shape: tuple[int, ...]) -> None:
         for array in parameters:
-            extra = len(shape) - array.ndim
-            if extra < 0 or any(n not in (1, shape[extra + i]) for i, n in enumerate(array.shape)):
-                raise ConfigurationError(
-                    f"{self.parameter_names} must broadcast to the result's shape {shape}, "
-                    f"but shape {array.shape} does not"
-                )
+            check_broadcast(self.parameter_names, array.shape, shape)
 
 
 def draw(
@@ -70,7 +65,7 @@ def draw(
     elif destination:
         part = destination.shape[len(rows) :]
     else:
-        part = np.broadcast(*parameters).shape if parameters and not rows else ()
+        part = np.equal(*parameters).shape if parameters else ()
     if region is not None:
         part, request.first, request.steps = select(part, region)
     result_shape = rows + part

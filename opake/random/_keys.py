@@ -3,6 +3,7 @@
 import secrets
 
 from opake._checks import Integer, integer, shown
+from opake._eager import eager
 from opake._folding import fold_in
 from opake._key import RngKey, checked_key
 from opake.exceptions import ConfigurationError
@@ -33,6 +34,7 @@ RESERVED_TAGS = frozenset(
 )
 
 
+@eager
 def key(seed: Integer) -> RngKey:
     """Make the key for an integer seed, which is reduced modulo 2**64.
 
@@ -42,11 +44,13 @@ def key(seed: Integer) -> RngKey:
     return RngKey(integer(seed, "seed"))
 
 
+@eager
 def random_key() -> RngKey:
     """Make a key from 64 bits of the system's entropy. Store it to repeat the run."""
     return RngKey(secrets.randbits(64))
 
 
+@eager
 def split(rng_key: RngKey, num: Integer = 2) -> tuple[RngKey, ...]:
     """Derive `num` independent keys, at most 2**20. Key ``j`` is ``fold_in(rng_key, j)``.
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from opake._arrays import to_host
 from opake._checks import integer
 from opake._dtypes import TYPES, ElementType, rounded
+from opake._engine import IeeeMode
 from opake._request import Draw, Parameters
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -20,7 +21,12 @@ Prepare = TypeVar("Prepare", bound=Callable[..., Prepared])
 
 def _cached_for_scalars(prepare: Prepare) -> Prepare:
     """NumPy's checks on scalars take several times as long as a small draw."""
-    cached = functools.lru_cache(256, typed=True)(prepare)
+
+    def exactly(element: ElementType, *values: object) -> Prepared:
+        with IeeeMode():
+            return prepare(element, *values)
+
+    cached = functools.lru_cache(256, typed=True)(exactly)
 
     def call(element: ElementType, *values: object) -> Prepared:
         for value in values:
@@ -28,7 +34,7 @@ def _cached_for_scalars(prepare: Prepare) -> Prepare:
             if type(value) is not int and not (
                 type(value) is float and (value or math.copysign(1, value) > 0)
             ):
-                return prepare(element, *values)
+                return exactly(element, *values)
         return cached(element, *values)
 
     return call  # type: ignore[return-value]
@@ -109,7 +115,7 @@ def reals(value: object, name: str) -> NDArray[np.float64]:
         return np.array(float(value) if value.bit_length() < 1024 else math.inf)
     array = to_host(value, name)
     if array.dtype.kind not in "fiu":
-        raise InputTypeError(f"{name} must be a real number or an array of them, not {array.dtype}")
+        raise InputTypeError(f"{name} must be real, not {_described(value, array)}")
     with np.errstate(over="ignore"):
         return array.astype(np.float64, copy=False)
 
@@ -120,7 +126,7 @@ def whole_numbers(value: object, name: str) -> NDArray[Any]:
     if array.dtype.kind in "iu":
         return array
     if not isinstance(value, int | list | tuple | range) and array.dtype != object:
-        raise InputTypeError(f"{name} must be an integer or an array of them, not {array.dtype}")
+        raise InputTypeError(f"{name} must hold integers, not {_described(value, array)}")
     items = np.array(value, object)
     return np.array([integer(item, name) for item in items.flat], object).reshape(items.shape)
 
@@ -130,6 +136,10 @@ def wrapped(numbers: NDArray[Any]) -> NDArray[np.uint64]:
     if numbers.dtype == object:
         return np.array(numbers % 2**64, np.uint64)
     return numbers.astype(np.uint64)
+
+
+def _described(value: object, array: NDArray[Any]) -> str:
+    return f"an array of {array.dtype.name}" if array.ndim else type(value).__name__
 
 
 def _working_float(element: ElementType) -> ElementType:

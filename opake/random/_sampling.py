@@ -11,6 +11,7 @@ from opake._checks import (
     MAX_ELEMENTS,
     Integer,
     ShapeLike,
+    check_broadcast,
     check_size,
     integer_between,
     logical_shape,
@@ -40,7 +41,7 @@ def permutation(
     offset : int or array of ints, default 0
         Picks an independent permutation, such as an epoch's. An array gives one for each entry.
     region : slice, optional
-        Return only these positions, at the cost of those alone.
+        Return only these positions, at the cost of those alone if `n` is above 256.
 
     Returns
     -------
@@ -94,15 +95,13 @@ def categorical(
         raise ConfigurationError(f"logits needs a last axis of classes, not shape {scores.shape}")
     batch = scores.shape[:-1]
     lengths = batch if shape is None else logical_shape(shape)
-    padded = (1,) * (len(lengths) - len(batch)) + batch
-    if len(padded) > len(lengths) or any(b not in (1, lengths[i]) for i, b in enumerate(padded)):
-        raise ConfigurationError(f"logits' batch shape {batch} must broadcast to shape {lengths}")
+    check_broadcast("logits' batch shape", batch, lengths)
     streams = offsets(offset)
     whole = np.shape(streams) + lengths
     check_size(whole, "the result's shape")
 
     # The engine wants each row's samples side by side, so the batch axes go first in memory.
-    padded = (1,) * np.ndim(streams) + padded
+    padded = (1,) * (len(whole) - len(batch)) + batch
     order = sorted(range(len(whole)), key=lambda axis: padded[axis] == 1)
     restore = np.argsort(order)
     uniforms = np.empty([whole[axis] for axis in order])

@@ -110,13 +110,19 @@ def test_changing_an_argument_after_the_call_changes_nothing():
     assert_same_bits(lazy.compute()[0], reference.normal(1, 0, range(4)))
 
 
+def test_keywords_bound_by_partial_are_split_like_any_others():
+    draw = functools.partial(normal, offset=5, mean=[0, 10])
+    expected = reference.normal(1, 5, reference.indices((2, 2)), mean=[0, 10])
+    assert_same_bits(dask_array(draw, key(1), (2, 2), chunks=1).compute(), expected)
+
+
 def test_names_differ_when_any_argument_differs():
     square = np.arange(16.0).reshape(4, 4)
     changes = [
         {},
         {"draw": exponential},
-        {"draw": functools.partial(normal, std=2)},
-        {"draw": functools.partial(normal, std=3)},
+        {"draw": functools.partial(normal, std=12)},
+        {"draw": functools.partial(normal, std=13)},
         {"key": key(2)},
         {"shape": (4, 5)},
         {"chunks": 4},

@@ -130,7 +130,8 @@ def test_a_second_loop_goes_on_and_len_counts_what_is_left():
     first = list(itertools.islice(batches, 3))
     assert len(batches) == 5
     assert first + list(batches) == [expected_batch(t) for t in range(2, 10)]
-    assert (len(batches), list(batches)) == (0, [])
+    with pytest.warns(UserWarning, match="whole run"):
+        assert (len(batches), list(batches)) == (0, [])
 
 
 def test_without_n_steps_there_is_no_end_and_no_length():

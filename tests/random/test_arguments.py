@@ -62,6 +62,11 @@ def test_shape_comes_from_out_or_from_the_parameters():
     assert_same_bits(normal(KEY, mean=[1, 2, 3]), reference.normal(11, 0, range(3), mean=[1, 2, 3]))
 
 
+def test_each_offsets_row_has_the_parameters_shape():
+    expected = reference.normal(11, [[0], [1], [2]], range(3), mean=[0, 10, 20])
+    assert_same_bits(normal(KEY, mean=[0, 10, 20], offset=[0, 1, 2]), expected)
+
+
 def test_out_may_also_be_a_parameter_or_the_offsets():
     means = np.arange(3000, dtype=np.float32)
     expected = reference.normal(11, 0, range(3000), mean=means[::-1])

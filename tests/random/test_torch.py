@@ -1,7 +1,9 @@
 import os
 
+import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 
 import opake
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -134,6 +136,34 @@ def test_compiled_code_gets_the_eager_values():
     rngs = opake.default_rng(1), opake.default_rng(1)
     for step in range(3):
         assert compiled(torch.ones(8), step, rngs[0]).equal(noisy(torch.ones(8), step, rngs[1]))
+
+
+def test_compiled_code_takes_varying_seeds_and_numpy_integers():
+    def draw(seed, step):
+        return normal(fold_in(key(seed), step + 1), out=torch.empty(3))
+
+    compiled = torch.compile(draw, backend="eager")
+    for seed, step in zip([1, 2, -3], np.arange(3), strict=True):
+        expected = reference.normal(reference.fold_in(seed % 2**64, int(step) + 1), 0, range(3))
+        assert_same_bits(values(compiled(seed, step)), expected)
+
+
+@pytest.mark.filterwarnings("ignore")  # torch.jit is deprecated, and warns as it traces
+def test_fills_that_torch_would_miss_are_refused():
+    with pytest.raises(ConfigurationError, match="trace"):
+        torch.jit.trace(lambda x: x + normal(KEY, out=torch.empty(3)), torch.ones(3))
+    with forward_ad.dual_level(), pytest.raises(ConfigurationError, match="tangent"):
+        normal(KEY, out=forward_ad.make_dual(torch.ones(3), torch.ones(3)))
+
+
+@pytest.mark.parametrize("std", [1.25e-39, [1.25e-39] * 9])
+def test_flushing_subnormals_changes_no_value(isa, std):
+    torch.set_flush_denormal(True)
+    try:
+        drawn = normal(KEY, 9, std=std)
+    finally:
+        torch.set_flush_denormal(False)
+    assert_same_bits(drawn, reference.normal(4, 0, range(9), std=std))
 
 
 def test_generator_from_key():
