@@ -11,6 +11,7 @@
 #include "fill.h"
 #include "sampling.h"
 #include "stream.h"
+#include "tiles.h"
 
 /* In the order of FUNCTIONS in driver.py. */
 enum {
@@ -40,7 +41,9 @@ static void call_fill(void) {
     memcpy(job.axes, POINTER(AXES), sizes[AXES]);
     int64_t count = 1;
     for (int i = 0; i < job.axis_count; i++) count *= job.axes[i].length;
-    fill(&job, 0, count);
+    const tiling tiles = plan_tiles(&job);
+    if (tiles.count == 0) fill(&job, 0, count);
+    for (int64_t number = 0; number < tiles.count; number++) fill_tile(&job, &tiles, number);
 }
 
 static uint64_t call(uint64_t function) {
@@ -64,7 +67,7 @@ static uint64_t call(uint64_t function) {
     case STREAM_NEXT64: return stream_next64(&stream);
     case STREAM_NEXT_DOUBLE: *(double *)POINTER(0) = stream_next_double(&stream); return 0;
     case STREAM_DRAW: stream_draw(&stream, a[0], POINTER(1), 0, a[2], POINTER(3)); return 0;
-    case STREAM_INTEGERS: stream_integers(&stream, a[0], a[1], a[2], a[3], POINTER(4)); return 0;
+    case STREAM_INTEGERS: return stream_integers(&stream, a[0], a[1], a[2], a[3], a[3], POINTER(4));
     case STREAM_SHUFFLE: stream_shuffle(&stream, POINTER(0), a[1], a[1], a[2] - 1, 1); return 0;
     }
     abort();

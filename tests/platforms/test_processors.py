@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import opake
 from opake import _cpu, _engine, _pinned
 from tests import reference
-from tests.draw_table import FLOATS, ROWS, assert_same_bits, cases, layouts, offsets, seeds
+from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, cases, layouts, offsets, seeds
 from tests.platforms.driver import Driver
 from tests.platforms.installs import ROOT, run
 
@@ -122,6 +122,14 @@ def test_regions_offsets_and_layouts(draw, dtype, data):
 
 @pytest.mark.usefixtures("draws_by_driver")
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(131, 301), (3, 5000), (5000, 3)])
+def test_transposed_outputs(dtype, shape):
+    case = Case("normal", dtype, SEED, shape, OFFSET, None, {})
+    assert_same_bits(case.run(out=np.empty(shape, dtype, "F")), case.expected())
+
+
+@pytest.mark.usefixtures("draws_by_driver")
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("scale", [1e-310, 1e-40, 1e-6, 1, 1e4])
 def test_add_normal_from_subnormals_to_overflow(dtype, scale):
     index = np.arange(5000)
@@ -199,7 +207,15 @@ def numpy_generator(driver):
 
 @pytest.mark.parametrize(
     ("dtype", "span"),
-    [("int32", 1000), ("int32", 2**31 + 1), ("int64", 1000), ("int64", 2**32), ("int64", 3 << 61)],
+    [
+        ("int8", 101),
+        ("int16", 30000),
+        ("int32", 1000),
+        ("int32", 2**31 + 1),
+        ("int64", 1000),
+        ("int64", 2**32),
+        ("int64", 3 << 61),
+    ],
 )
 def test_sequential_integers(driver, numpy_generator, dtype, span):
     actual = np.empty(5000, dtype)
