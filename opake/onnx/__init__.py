@@ -1,7 +1,7 @@
 """Deterministic ONNX random operators, which run bit for bit on stock runtimes.
 
 `make_deterministic` gives a model's random nodes seeds and an offset input. The result runs in
-onnx's reference evaluator with `reference_ops`, and in any runtime after `lower`.
+onnx's reference evaluator with `reference_ops`, and in a stock onnxruntime after `lower`.
 """
 
 from opake._optional import require as _require

@@ -38,12 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
 
     with _exit_on_failure("read", options.source):
-        model = _files.read(options.source)
+        model, source = _files.read(options.source)
     with _exit_on_failure("convert", options.source):
         model, seeded = upgrade(model, key(options.seed), "rng_offset")
         model, lowered = lower_and_list(model) if options.lower else (model, [])
     with _exit_on_failure("write", options.target):
-        _files.write(model, options.source, options.target)
+        _files.write(model, source, options.target)
     changes = [f"seeded {node}" for node in seeded] + [f"lowered {node}" for node in lowered]
     print("\n".join(changes) or "no node needed a change")
 

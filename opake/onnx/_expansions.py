@@ -125,12 +125,15 @@ def _dropout(call: _Call) -> Sequence[Value]:
 
 def _multinomial(call: _Call) -> Sequence[Value]:
     logits = call.input(0, np.float64)
+    has_classes = logits.shape(start=-1) >= 1
+    # The check rides on an index, since a sum with the logits would cost a pass over them.
     last = call.builder.constant([-1], np.int64)
+    last_class = call.checked(last, has_classes, "logits must have at least one class")
     shape = logits.shape(end=-1).apply("Concat", [call.settings["sample_size"]], axis=0)
     gaps = logits - logits.apply("ReduceMax", last)
     gaps = call.checked(gaps, gaps <= 0, "logits hold NaN or +inf, or a row of nothing but -inf")
     sums = running_sums(gaps)
-    totals = sums.apply("Gather", last, axis=1)
+    totals = sums.apply("Gather", last_class, axis=1)
     targets = call.stream(shape).unit_uniform(np.float64).reshape(shape) * totals
     return [first_above(sums, targets).cast(call.dtype)]
 

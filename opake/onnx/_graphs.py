@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
+from onnx import (
+    AttributeProto,
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    OperatorSetIdProto,
+)
 
 from opake.exceptions import ConfigurationError
 
@@ -10,8 +17,12 @@ STANDARD_DOMAINS = ("", "ai.onnx")
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    return graphs_of(node.attribute)
+
+
+def graphs_of(attributes: Iterable[AttributeProto]) -> Iterator[GraphProto]:
     """In the order of their attributes' names, which does not depend on who wrote the file."""
-    for attribute in sorted(node.attribute, key=lambda attribute: attribute.name):
+    for attribute in sorted(attributes, key=lambda attribute: attribute.name):
         if attribute.HasField("g"):
             yield attribute.g
         yield from attribute.graphs
@@ -28,6 +39,10 @@ def walk(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
 def graphs_within(owner: GraphProto | FunctionProto) -> Iterator[GraphProto]:
     for node in walk(owner.node):
         yield from subgraphs(node)
+
+
+def training_graphs(model: ModelProto) -> list[GraphProto]:
+    return [part for info in model.training_info for part in (info.initialization, info.algorithm)]
 
 
 def defined_names(graph: GraphProto) -> list[str]:

@@ -34,10 +34,16 @@ def inline_functions(model: ModelProto, holding: Callable[[NodeProto], bool]) ->
         return sum(map(leads_to_one, walk(function.node))) > 0
 
     chosen = {identity: each for identity, each in functions.items() if holds_one(each)}
+    for function in model.functions:
+        for graph in _graphs.graphs_of(function.attribute_proto):
+            for node in filter(leads_to_one, walk(graph.node)):
+                raise refusal(
+                    node, f"it is in an attribute's default in function {function.name!r}"
+                )
     if not chosen:
         return
-    for info in model.training_info:
-        for node in walk([*info.initialization.node, *info.algorithm.node]):
+    for graph in _graphs.training_graphs(model):
+        for node in walk(graph.node):
             if _callee(node) in chosen:
                 raise refusal(node, "a call in training_info cannot be inlined")
     _expand_calls(model, model.graph, chosen, Names(model.graph))

@@ -33,10 +33,13 @@ def working_copy(model: ModelProto, selected: Selector) -> ModelProto:
     if not model.HasField("graph"):
         raise ConfigurationError("model has no graph")
     _operators.check_version(model)
-    for info in model.training_info:
-        for node in filter(
-            selected, _graphs.walk([*info.initialization.node, *info.algorithm.node])
-        ):
+    # A file's imports come after its graph, so one that is cut short there still parses.
+    if _graphs.opset_entry(model, "") is None:
+        for node in _graphs.walk(model.graph.node):
+            if node.domain in _graphs.STANDARD_DOMAINS:
+                raise _graphs.refusal(node, "the model does not import the standard opset")
+    for graph in _graphs.training_graphs(model):
+        for node in filter(selected, _graphs.walk(graph.node)):
             raise _graphs.refusal(node, "nodes in training_info cannot be converted")
     copy = without_weights(model)
     inline_functions(copy, selected)

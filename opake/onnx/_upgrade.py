@@ -113,7 +113,7 @@ def _unused_seeds(model: ModelProto, key: RngKey) -> Iterator[int]:
 
 def _add_input(model: ModelProto, name: str) -> None:
     for graph in (model.graph, *_graphs.graphs_within(model.graph)):
-        if name in _graphs.defined_names(graph):
+        if name in (*_graphs.defined_names(graph), *(value.name for value in graph.value_info)):
             raise ConfigurationError(f"offset_input {name!r} already names a value in the model")
     model.graph.input.append(helper.make_tensor_value_info(name, TensorProto.INT64, ()))
 

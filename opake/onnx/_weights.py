@@ -8,16 +8,13 @@ import onnx
 from onnx import ModelProto, TensorProto
 from onnx.external_data_helper import uses_external_data
 
-from opake.onnx._graphs import graphs_within, walk
+from opake.onnx._graphs import graphs_within, training_graphs, walk
 
 _MARK = "#opake/"
 
 
 def tensors(model: ModelProto) -> Iterator[TensorProto]:
-    roots = [model.graph]
-    roots += [
-        part for info in model.training_info for part in (info.initialization, info.algorithm)
-    ]
+    roots = [model.graph, *training_graphs(model)]
     owners = [*roots, *model.functions]
     for graph in chain(roots, *map(graphs_within, owners)):
         yield from graph.initializer

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -94,9 +95,62 @@ def test_missing_or_short_external_data(tmp_path, length):
 
 def test_bad_targets(tmp_path):
     source = save(tmp_path / "in.onnx", external=True)
-    assert_fails(tmp_path, source, tmp_path, "it is a directory")
-    assert_fails(tmp_path, source, tmp_path / "absent" / "out.onnx", "cannot write")
+    assert_fails(tmp_path, source, tmp_path, "is a directory")
+    assert_fails(tmp_path, source, tmp_path / "absent" / "out.onnx", "no directory .*absent'$")
     assert_fails(tmp_path, source, tmp_path / "weights", "overwrite the input's data")
+
+
+def test_data_of_small_tensors_is_not_overwritten_either(tmp_path):
+    model = parse("g () => (float[3] y) { y = RandomNormalLike (w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(W[:3], "w"))
+    source = tmp_path / "in.onnx"
+    onnx.save(model, source, save_as_external_data=True, location="weights", size_threshold=0)
+    assert_fails(tmp_path, source, tmp_path / "weights", "overwrite the input's data")
+
+
+@pytest.mark.parametrize("name", ["out.onnx", "out.onnx.data"])
+@pytest.mark.parametrize("kind", ["directory", "pipe", "link", "loop"])
+def test_only_regular_files_are_replaced(tmp_path, name, kind):
+    source, path = save(tmp_path / "in.onnx", external=True), tmp_path / name
+    if kind in ("link", "loop"):
+        path.symlink_to(source if kind == "link" else path)
+    else:
+        (os.mkdir if kind == "directory" else os.mkfifo)(path)
+    assert_fails(tmp_path, source, tmp_path / "out.onnx", f"{name}' is a directory, link or")
+
+
+def test_replaced_files_keep_their_permissions(tmp_path):
+    source, target = save(tmp_path / "in.onnx", external=True), tmp_path / "out.onnx"
+    outputs = target, tmp_path / "out.onnx.data"
+    for path in outputs:
+        path.touch(0o600)
+    convert(source, target)
+    assert [path.stat().st_mode & 0o777 for path in outputs] == [0o600, 0o600]
+
+
+@pytest.mark.parametrize(
+    ("kind", "size"), [("FLOAT", 8004), ("BOOL", 2001), ("INT4", 1001), ("BFLOAT16", 4002)]
+)
+def test_external_data_with_no_stated_length(tmp_path, kind, size):
+    model = parse("g () => (float[3] y) { y = RandomNormal <shape = [3]> () }")
+    tensor = model.graph.initializer.add(name="w", dims=[2001])
+    tensor.data_type = onnx.TensorProto.DataType.Value(kind)
+    tensor.data_location = onnx.TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value="weights")
+    source, content = tmp_path / "in.onnx", bytes(range(256)) * 40
+    source.write_bytes(model.SerializeToString())
+    (tmp_path / "weights").write_bytes(content[: size - 1])
+    assert_fails(tmp_path, source, tmp_path / "out.onnx", "error: cannot")
+    (tmp_path / "weights").write_bytes(content)
+    convert(source, tmp_path / "out.onnx")
+    assert (tmp_path / "out.onnx.data").read_bytes() == content[:size]
+
+
+def test_a_file_that_ends_before_its_imports(tmp_path):
+    source = save(tmp_path / "in.onnx", opset=11)
+    imports = onnx.ModelProto(opset_import=onnx.load(source).opset_import).SerializeToString()
+    source.write_bytes(source.read_bytes().removesuffix(imports))
+    assert_fails(tmp_path, source, tmp_path / "out.onnx", "does not import the standard opset")
 
 
 def test_a_node_that_cannot_be_converted(tmp_path):

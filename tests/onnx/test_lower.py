@@ -100,6 +100,58 @@ def test_weights_come_through_from_constants_functions_and_branches(opset):
     assert_same(run_stock(lowered, {"flag": np.array(True)}), [3 * w, 3 * w])
 
 
+@pytest.mark.parametrize(
+    ("opset", "node", "scales"),
+    [
+        (7, 'Upsample <mode = "linear", scales = [1.0, 1.0, 2.0, 2.0]> (x)', None),
+        (9, 'Upsample <mode = "linear"> (x, scales)', [2, 2]),
+        (9, "Upsample (x, scales)", [1.5, 2.5]),
+        (10, 'Resize <mode = "linear"> (x, scales)', [0.7, 1.7]),
+        (10, "Resize (x, scales)", [0.7, 1.7]),
+        (10, "Resize (x, scales)", [3, 0.6]),
+        (10, "Resize (x, scales)", [0.6, 0.3]),
+        (9, "Hardmax (x)", None),
+        (12, "Hardmax <axis = -2> (x)", None),
+    ],
+)
+def test_old_operators_keep_their_values(opset, node, scales):
+    model = parse(
+        f"""g (float[1, 2, 5, 7] x, float[4] scales) => (float[A, B, C, D] y, float[1] noise) {{
+            y = {node}
+            noise = RandomNormal <shape = [1]> ()
+        }}""",
+        opset,
+    )
+    x = np.sin(np.arange(70, dtype="f4")).reshape(1, 2, 5, 7)
+    feeds = {"x": x, "scales": np.float32([1, 1, *(scales or [1, 1])])}
+    lowered = lower(make_deterministic(model, key(1), offset_input=None))
+    check(lowered)
+    assert_same(run_stock(lowered, feeds)[:1], run_stock(model, feeds)[:1])
+
+
+def test_an_old_model_keeps_its_annotations():
+    model = parse(f"g (float[3] x) => (float[3] y) {{ y = ai.opake.Bernoulli <{SEEDED}> (x) }}", 13)
+    model.graph.input[0].type.denotation = "IMAGE"
+    model.graph.output[0].metadata_props.add(key="unit", value="coin")
+    model.graph.quantization_annotation.add(tensor_name="x")
+    lowered = lower(model)
+    for field in ("input", "output", "quantization_annotation"):
+        assert getattr(lowered.graph, field) == getattr(model.graph, field)
+
+
+def test_an_old_model_with_an_undefined_value():
+    model = parse(f"g () => (y) {{ y = ai.opake.Bernoulli <dtype = 1, {SEEDED}> (absent) }}", 13)
+    with pytest.raises(ConfigurationError, match="absent is undefined"):
+        lower(model)
+
+
+def test_logits_with_no_classes_stop_the_run():
+    model, feeds = node_model("Multinomial", [np.zeros((2, 0), "f4")], seed_int64=1, **PHILOX)
+    for level in LEVELS:
+        with pytest.raises(Exception, match="logits must have at least one class"):
+            run_stock(lower(model), feeds, level)
+
+
 def test_an_unknown_type_must_be_declared():
     text = f"""g (float[3] x) => (y) <DECLARED> {{
         t = com.microsoft.Gelu (x)

@@ -321,6 +321,14 @@ CALL = 'g (float[3] x) => (float[3] y) { y = local.f (x) } <domain: "local", ops
             18,
             "calls itself",
         ),
+        (
+            CALL
+            + """["": 18]> f <branch = b () => (z) { [bad] z = RandomNormal <shape = [3]> () }>
+            (x) => (y) { y = If (x) <then_branch: graph = @branch, else_branch: graph = @branch> }
+            """,
+            18,
+            "default in function 'f'",
+        ),
     ],
 )
 def test_what_cannot_be_converted_is_named(text, opset, message):
@@ -345,6 +353,11 @@ def test_random_nodes_in_training_graphs_are_refused():
         ({"offset_input": 0}, InputTypeError, "offset_input"),
         ({"offset_input": ""}, ConfigurationError, "offset_input"),
         ({"offset_input": "x"}, ConfigurationError, "offset_input 'x' already"),
+        (
+            {"model": parse(NOISE.replace("{", "<float[7] rng_offset> {"))},
+            ConfigurationError,
+            "offset_input 'rng_offset' already",
+        ),
         ({"offset_input": "y"}, ConfigurationError, "offset_input 'y' already"),
     ],
 )
