@@ -9,11 +9,8 @@ import sys
 import numpy as np
 
 import opake
-from opake import _arrays, _dispatch, _engine, _pinned
-from opake._dtypes import TYPES
-from opake._request import Request
+from opake import _engine, _pinned
 from opake.exceptions import OpakeError
-from opake.random import _parameters
 
 __all__ = ["main"]
 
@@ -62,7 +59,7 @@ def _check(label: str, device: str) -> bool:
         wrong = [
             f"{row.draw} {row.dtype}"
             for row in _pinned.PINNED
-            if _pinned.digest(_drawn_bytes(row, device)) != row.digest
+            if _pinned.digest(_pinned.drawn_bytes(row, device)) != row.digest
         ]
     except (OpakeError, MemoryError) as error:
         print(f"{label}: FAILED: {error}", flush=True)
@@ -72,18 +69,6 @@ def _check(label: str, device: str) -> bool:
     )
     print(f"{label}: {verdict}", flush=True)
     return not wrong
-
-
-def _drawn_bytes(row: _pinned.Pinned, device: str) -> bytes:
-    if (row.dtype, device) != ("bfloat16", "cpu"):
-        return _pinned.drawn_bytes(row, device)
-    # NumPy cannot name this type without an extra, but it can hold its bits.
-    values = np.empty(_pinned.COUNT, np.uint16)
-    destination = _arrays.writable(values)
-    destination.type = TYPES[row.dtype]
-    draw, parameters = getattr(_parameters, row.draw)(destination.type, *row.parameters.values())
-    _dispatch.run(Request(draw, _pinned.SEED, _pinned.OFFSET, parameters), destination)
-    return values.tobytes()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Digests of every element-wise draw and type. A machine that matches them has the stream."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from opake import _arrays, random
+from opake import _arrays, _dispatch
+from opake._dtypes import TYPES
+from opake._request import Request
+from opake.random import _parameters
 
 SEED = 0x0123456789ABCDEF
 OFFSET = 0xFEDCBA9876543210
@@ -15,6 +17,7 @@ COUNT = 10007
 class Pinned(NamedTuple):
     draw: str
     dtype: str
+    #: All of the draw's, in the order of its signature.
     parameters: dict[str, Any]
     digest: str
 
@@ -35,13 +38,13 @@ PINNED = (
     Pinned("exponential", "float16", {"scale": 0.3}, "dd49d340e3e7754d"),
     Pinned("exponential", "bfloat16", {"scale": 0.3}, "cf7d3fb74611637d"),
     Pinned("integers", "int8", {"low": -100, "high": 101}, "7a6e1607afe116b1"),
-    Pinned("integers", "uint8", {"high": 251}, "d812f8d185c93380"),
+    Pinned("integers", "uint8", {"low": 0, "high": 251}, "d812f8d185c93380"),
     Pinned("integers", "int16", {"low": -999, "high": 30000}, "ea09462cf2537af4"),
-    Pinned("integers", "uint16", {"high": 65000}, "b5da8e25d36f0912"),
+    Pinned("integers", "uint16", {"low": 0, "high": 65000}, "b5da8e25d36f0912"),
     Pinned("integers", "int32", {"low": -7, "high": 1000}, "97ec9251fd5067fd"),
-    Pinned("integers", "uint32", {"high": 3 * 2**30}, "1fc70a0e8554e6b8"),
+    Pinned("integers", "uint32", {"low": 0, "high": 3 * 2**30}, "1fc70a0e8554e6b8"),
     Pinned("integers", "int64", {"low": -5, "high": 2**31}, "0ddd8b7b68e4a9b7"),
-    Pinned("integers", "uint64", {"high": 2**63 + 1}, "8cdb849201fdf176"),
+    Pinned("integers", "uint64", {"low": 0, "high": 2**63 + 1}, "8cdb849201fdf176"),
     Pinned("bernoulli", "bool", {"p": 0.3}, "88ff48dfd23b148d"),
 )
 
@@ -51,10 +54,9 @@ def digest(data: bytes) -> str:
 
 
 def drawn_bytes(row: Pinned, device: str = "cpu") -> bytes:
-    draw = getattr(random, row.draw)
-    key = random.key(SEED)
-    result = draw(key, COUNT, dtype=row.dtype, offset=OFFSET, device=device, **row.parameters)
-    values = _arrays.to_host(result, "result")
-    if row.dtype == "bfloat16":  # to_host widened it
-        values = (values.view(np.uint32) >> 16).astype(np.uint16)
-    return values.tobytes()
+    element = TYPES[row.dtype]
+    draw, parameters = getattr(_parameters, row.draw)(element, *row.parameters.values())
+    # NumPy cannot name bfloat16 without an extra, but unsigned integers hold any type's bits.
+    storage = _arrays.allocate((COUNT,), TYPES[f"uint{8 * element.size}"], device)
+    _dispatch.run(Request(draw, SEED, OFFSET, parameters), replace(storage, type=element))
+    return _arrays.to_host(storage.owner, "result").tobytes()
