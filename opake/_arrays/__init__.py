@@ -3,6 +3,7 @@
 Each library has a module here with `describe`, `empty_like` and `to_host`.
 """
 
+import functools
 import importlib
 import sys
 from types import ModuleType
@@ -19,19 +20,25 @@ from opake._dtypes import ElementType
 from opake._request import Destination
 from opake.exceptions import ConfigurationError, InputTypeError
 
+# These libraries' arrays that have the interface are always on a GPU. Reading it just to see that
+# would take time, and would mark opake's own array as shared. JAX's raises for a host array.
+_GPU_LIBRARIES = "opake.", "cupy", "numba."
+
 
 def _library(array: object) -> ModuleType | None:
     if isinstance(array, np.ndarray):
         return ndarrays
     torch = sys.modules.get("torch")
     if torch and isinstance(array, torch.Tensor):
-        return sys.modules.get(f"{__name__}.tensors") or _load("tensors")
-    if hasattr(array, "__cuda_array_interface__"):
-        return sys.modules.get(f"{__name__}.cuda_arrays") or _load("cuda_arrays")
-    return None
+        return _load("tensors")
+    kind = type(array)
+    holder = kind if str(kind.__module__).startswith(_GPU_LIBRARIES) else array
+    return _load("cuda_arrays") if hasattr(holder, "__cuda_array_interface__") else None
 
 
+@functools.cache
 def _load(module: str) -> ModuleType:
+    # Unlike a look in sys.modules, this waits for another thread that is still importing it.
     return importlib.import_module(f"{__name__}.{module}")
 
 
@@ -42,15 +49,31 @@ def _known_library(array: object, name: str) -> ModuleType:
     return library
 
 
+def _check_aligned(array: Destination, name: str) -> None:
+    """A GPU faults on an access that is not aligned to its size."""
+    bits = array.pointer
+    if array.strides:
+        for length, stride in zip(array.shape, array.strides, strict=True):
+            bits |= stride if length > 1 else 0
+    if bits % array.type.size:
+        raise ConfigurationError(f"{name}'s elements must be aligned to their size on a GPU")
+
+
+def _described(array: object, name: str, writing: bool) -> Destination:
+    described: Destination = _known_library(array, name).describe(array, name, writing)
+    if described.device is not None:
+        _check_aligned(described, name)
+    return described
+
+
 def readable(array: object, name: str) -> Destination:
     """Describe an array that will only be read."""
-    described: Destination = _known_library(array, name).describe(array, name, False)
-    return described
+    return _described(array, name, False)
 
 
 def writable(array: object, name: str = "out", device: object = None) -> Destination:
     """Describe an array that will be filled. If `device` is given, the array must be there."""
-    described: Destination = _known_library(array, name).describe(array, name, True)
+    described = _described(array, name, True)
     if overlaps_itself(described):
         raise ConfigurationError(f"{name} has elements that share memory with each other")
     if device is not None:

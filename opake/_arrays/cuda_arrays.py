@@ -1,15 +1,14 @@
 """Numba's arrays, CuPy's, opake's own, and anything else with ``__cuda_array_interface__``."""
 
-import math
 import operator
 import sys
 from typing import Any
 
 from numpy.typing import NDArray
 
-from opake._arrays.device_array import DeviceArray, byte_bounds, download
-from opake._cuda import driver
-from opake._cuda.launches import check_aligned
+from opake._arrays.device_array import DeviceArray, download
+from opake._arrays.overlap import byte_bounds
+from opake._cuda import DEFAULT_STREAM, driver
 from opake._dtypes import TYPES, ElementType, element_type
 from opake._request import Destination, row_major
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -18,45 +17,11 @@ _BY_TYPESTR = {each.numpy.str: each for name, each in TYPES.items() if name != "
 
 
 def describe(array: Any, name: str, writing: bool) -> Destination:
-    described = _described(array, name, writing)
-    check_aligned(described, name)
-    return described
-
-
-def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> Destination:
-    device = driver.device(driver.current_index() if index is None else index)
-    return DeviceArray(shape, element, device)._destination()
-
-
-def empty_like(array: Any) -> Any:
-    """The interface has no way to allocate, so an unknown library's array gets one of opake's."""
-    if _is_cupy(array):
-        with array.device:
-            return sys.modules["cupy"].empty_like(array)
-    like = _described(array, "array", False)
-    if _is_numba(array):
-        cuda = sys.modules["numba.cuda"]
-        with cuda.gpus[like.device]:
-            return cuda.device_array(like.shape, array.dtype, stream=array.stream)
-    return allocate(like.shape, like.type, like.device).owner
-
-
-def to_host(array: Any) -> NDArray[Any]:
-    return download(_described(array, "the array", False))
-
-
-def _is_cupy(array: object) -> bool:
-    return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
-
-
-def _is_numba(array: object) -> bool:
-    return hasattr(array, "__cuda_ndarray__")
-
-
-def _described(array: Any, name: str, writing: bool) -> Destination:
     if isinstance(array, DeviceArray):
         return array._destination()
+    device = None
     if _is_cupy(array):
+        device = array.device.id
         # CuPy names the stream of the current GPU rather than of the array's, or may name none.
         with array.device:
             interface = array.__cuda_array_interface__
@@ -66,7 +31,8 @@ def _described(array: Any, name: str, writing: bool) -> Destination:
         interface = array.__cuda_array_interface__
     try:
         pointer, read_only = interface["data"]
-        pointer, stream = operator.index(pointer), operator.index(interface.get("stream") or 0)
+        pointer = operator.index(pointer)
+        stream = operator.index(interface.get("stream") or DEFAULT_STREAM)
         shape = tuple(map(operator.index, interface["shape"]))
         # Numba's interface calls a broadcast array contiguous.
         strides = array.strides if _is_numba(array) else interface.get("strides")
@@ -87,9 +53,40 @@ def _described(array: Any, name: str, writing: bool) -> Destination:
         raise ConfigurationError(f"{name} is read-only")
     if strides is not None and strides == row_major(shape, element.size):
         strides = None
-    described = Destination(array, pointer, shape, strides, element, None, stream)
-    described.device = _device_of(described, name) if math.prod(shape) else driver.current_index()
+    described = Destination(array, pointer, shape, strides, element, device, stream)
+    if device is None:
+        described.device = driver.current_index() if 0 in shape else _device_of(described, name)
     return described
+
+
+def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> Destination:
+    device = driver.device(driver.current_index() if index is None else index)
+    return DeviceArray(shape, element, device)._destination()
+
+
+def empty_like(array: Any) -> Any:
+    """The interface has no way to allocate, so an unknown library's array gets one of opake's."""
+    if _is_cupy(array):
+        with array.device:
+            return sys.modules["cupy"].empty_like(array)
+    like = describe(array, "array", False)
+    if _is_numba(array):
+        cuda = sys.modules["numba.cuda"]
+        with cuda.gpus[like.device]:
+            return cuda.device_array(like.shape, array.dtype, stream=array.stream)
+    return allocate(like.shape, like.type, like.device).owner
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    return download(describe(array, "the array", False))
+
+
+def _is_cupy(array: object) -> bool:
+    return "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray)
+
+
+def _is_numba(array: object) -> bool:
+    return hasattr(array, "__cuda_ndarray__")
 
 
 def _device_of(array: Destination, name: str) -> int:

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._arrays import dlpack
+from opake._arrays.overlap import byte_bounds
 from opake._checks import integer_between
-from opake._cuda import driver
+from opake._cuda import DEFAULT_STREAM, driver
 from opake._dtypes import ElementType
 from opake._engine import address
 from opake._request import Destination
 from opake.exceptions import OpakeError
-
-_STREAM = driver.DEFAULT_STREAM
 
 
 class DeviceArray:
@@ -31,7 +30,7 @@ class DeviceArray:
         self._shape, self._type, self._device = shape, element, device
         self._pointer, self._shared = 0, False
         with device:
-            self._pointer = device.allocate(max(math.prod(shape), 1) * element.size, _STREAM)
+            self._pointer = device.allocate(max(math.prod(shape), 1) * element.size, DEFAULT_STREAM)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
         if not self._pointer or is_finalizing():
@@ -40,7 +39,7 @@ class DeviceArray:
             with self._device as device:
                 if self._shared:  # another library may have queued work on any of its streams
                     device.synchronize()
-                device.free(self._pointer, _STREAM)
+                device.free(self._pointer, DEFAULT_STREAM)
         except OpakeError:
             pass  # after a fork or a fault, the context is gone, and its memory with it
 
@@ -65,7 +64,9 @@ class DeviceArray:
 
     def _destination(self) -> Destination:
         index = self._device.index
-        return Destination(self, self._pointer, self._shape, None, self._type, index, _STREAM)
+        return Destination(
+            self, self._pointer, self._shape, None, self._type, index, DEFAULT_STREAM
+        )
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -81,7 +82,7 @@ class DeviceArray:
             "shape": self._shape,
             "strides": None,
             "typestr": "<V2" if self._type.name == "bfloat16" else self._type.numpy.str,
-            "stream": _STREAM,
+            "stream": DEFAULT_STREAM,
         }
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -101,7 +102,7 @@ class DeviceArray:
             # cuda.core hands over a CUstream rather than an integer.
             handle = integer_between(int(stream), "stream", 0, 2**64 - 1)
             with self._device as device:
-                device.order(_STREAM, handle)
+                device.order(DEFAULT_STREAM, handle or DEFAULT_STREAM)
         self._shared = True
         return dlpack.capsule(self._destination(), max_version)
 
@@ -110,15 +111,6 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"<opake array of shape {self._shape}, {self._type.name}, on {self.device}>"
-
-
-def byte_bounds(array: Destination) -> tuple[int, int]:
-    """The lowest address of an array that is not empty, and the one past its highest."""
-    if array.strides is None:
-        return array.pointer, array.pointer + math.prod(array.shape) * array.type.size
-    reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
-    start = array.pointer + sum([reach for reach in reaches if reach < 0])
-    return start, start + sum(map(abs, reaches)) + array.type.size
 
 
 def download(array: Destination) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """Whether elements share memory, within one array or between two, whichever libraries own them."""
 
+import math
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._request import Destination, byte_strides
+from opake._request import Destination
 
 # The exact question is NP-hard. Layouts that take longer than this count as shared.
 _MAX_WORK = 10**6
@@ -26,7 +27,7 @@ def overlaps_itself(array: Destination) -> bool:
 
 def first_shared_pair(arrays: Sequence[Destination]) -> tuple[int, int] | None:
     """The indices of two arrays with a byte in common. Interleaved views have none."""
-    spans = sorted((*_span(array), i) for i, array in enumerate(arrays) if 0 not in array.shape)
+    spans = sorted((*byte_bounds(a), i) for i, a in enumerate(arrays) if 0 not in a.shape)
     unfinished: list[tuple[int, int]] = []
     for start, end, index in spans:
         unfinished = [(other_end, other) for other_end, other in unfinished if other_end > start]
@@ -37,9 +38,12 @@ def first_shared_pair(arrays: Sequence[Destination]) -> tuple[int, int] | None:
     return None
 
 
-def _span(array: Destination) -> tuple[int, int]:
+def byte_bounds(array: Destination) -> tuple[int, int]:
+    """The lowest address of an array that is not empty, and the one past its highest."""
+    if array.strides is None:
+        return array.pointer, array.pointer + math.prod(array.shape) * array.type.size
     start, end = array.pointer, array.pointer + array.type.size
-    for length, stride in zip(array.shape, byte_strides(array), strict=True):
+    for length, stride in zip(array.shape, array.strides, strict=True):
         if stride < 0:
             start += (length - 1) * stride
         else:

@@ -6,6 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch.autograd.forward_ad import unpack_dual
 
+from opake._cuda import DEFAULT_STREAM
 from opake._dtypes import element_type
 from opake._engine import prefer_huge_pages
 from opake._request import Destination
@@ -24,7 +25,8 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
         described.on_write = torch.autograd.graph.increment_version
     if tensor.is_cuda:
         described.device = tensor.get_device()
-        described.stream = torch.cuda.current_stream(described.device).cuda_stream
+        # What torch's own compiled code calls. The public form builds a Stream object each time.
+        described.stream = torch._C._cuda_getCurrentRawStream(described.device) or DEFAULT_STREAM
     return described
 
 

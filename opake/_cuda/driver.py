@@ -13,9 +13,6 @@ from opake.exceptions import ConfigurationError, OpakeError
 require("numba_cuda", "cuda")  # only compiling imports Numba, and that comes too late to refuse
 api = require("cuda.bindings.driver", "cuda")
 
-#: The handle of the legacy default stream, which is torch's and CuPy's default.
-DEFAULT_STREAM = 1
-
 #: Every GPU gets the PTX for this one, which its driver assembles. So tests run what users do.
 LOWEST_CAPABILITY = (7, 5)
 
@@ -32,6 +29,11 @@ def checked(returned: tuple[Any, ...]) -> Any:
         raise MemoryError("the GPU is out of memory")
     if status == api.CUresult.CUDA_ERROR_NOT_INITIALIZED:
         raise OpakeError("CUDA does not survive a fork; start workers with the 'spawn' method")
+    if status == api.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
+        raise ConfigurationError(
+            f"the NVIDIA driver is older than the CUDA compiler ({status.name}); "
+            "update it, or install the `cuda` extra, whose compiler suits every CUDA 13 driver"
+        )
     raise OpakeError(f"the CUDA driver reported {status.name}")
 
 
@@ -153,7 +155,7 @@ class Device:
 
     def order(self, earlier: int, later: int) -> None:
         """Make one stream wait for the work now queued on another. The host does not wait."""
-        if (earlier or DEFAULT_STREAM) != (later or DEFAULT_STREAM):
+        if earlier != later:
             event = self.new_event()
             try:
                 checked(api.cuEventRecord(event, earlier))

@@ -1,6 +1,5 @@
 """Queues a request's work on its destination's stream. The host never waits for the GPU."""
 
-import contextlib
 from typing import Any
 
 from opake._cuda import cache, launches
@@ -36,16 +35,15 @@ class Filler:
                 device.order(destination.stream, addend.stream)
 
     def _fill_strided(self, request: Request, destination: Destination) -> None:
-        launches.check_aligned(destination, "out")
-        if request.addend:
-            launches.check_aligned(request.addend, "values")
         stream, arrays = destination.stream, launches.operands(request, destination.type)
-        with contextlib.ExitStack() as uploads:
-            addresses = [
-                uploads.enter_context(self._uploader.uploaded(array, stream)) if array.ndim else 0
-                for array in arrays
-            ]
+        addresses: list[int] = []
+        try:
+            for array in arrays:
+                addresses.append(self._uploader.upload(array, stream) if array.ndim else 0)
             self._launch(launches.strided(request, destination, arrays, addresses), stream)
+        finally:
+            for address in filter(None, addresses):
+                self._device.free(address, stream)
 
     def _launch(self, launch: launches.Launch, stream: int) -> None:
         device, (variant, arguments) = self._device, launch

@@ -18,7 +18,6 @@ from opake._cuda.variants import (
 )
 from opake._dtypes import ElementType
 from opake._request import Axis, Destination, Draw, Request, is_flat, merged_axes, row_major
-from opake.exceptions import ConfigurationError
 
 #: A variant, and its arguments. The first of those is the number of work items.
 Launch: TypeAlias = tuple[Variant, tuple[int, ...]]
@@ -27,16 +26,10 @@ Launch: TypeAlias = tuple[Variant, tuple[int, ...]]
 _NEUTRAL_PARAMETERS = {size: (np.zeros((), f"f{size}"), np.ones((), f"f{size}")) for size in (4, 8)}
 
 
-def check_aligned(array: Destination, name: str) -> None:
-    """A GPU faults on an access that is not aligned to its size."""
-    size = array.type.size
-    moves = zip(array.shape, array.strides or (), strict=False)
-    if array.pointer % size or any(stride % size for length, stride in moves if length > 1):
-        raise ConfigurationError(f"{name}'s elements must be aligned to their size on a GPU")
-
-
 def contiguous(request: Request, destination: Destination) -> list[Launch] | None:
     """The launches for a flat request whose blocks line up with aligned vectors, or else None."""
+    if destination.strides is not None or type(request.offset) is not int:
+        return None
     if request.steps:  # a region of whole rows, such as a shard, is flat all the same
         steps = zip(destination.shape, request.steps, row_major(destination.shape), strict=True)
         if all(step == expected or length == 1 for length, step, expected in steps):
@@ -84,7 +77,10 @@ def operands(request: Request, element: ElementType) -> list[NDArray[Any]]:
     """The offset and both parameters, C-contiguous. Those that are not 0-d must go to the GPU."""
     parameters = request.parameters or _NEUTRAL_PARAMETERS[element.working_size]
     arrays = np.asarray(request.offset, np.uint64), *parameters
-    return [a.reshape(()) if a.size == 1 else np.ascontiguousarray(a) for a in arrays]
+    return [
+        a if not a.ndim else a.reshape(()) if a.size == 1 else np.ascontiguousarray(a)
+        for a in arrays
+    ]
 
 
 def strided(

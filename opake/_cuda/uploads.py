@@ -5,13 +5,12 @@ page-locked buffers, each of which is used again once its copy has run.
 """
 
 import collections
-import contextlib
 import ctypes
-from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import NDArray
 
+from opake import _engine
 from opake._cuda.driver import Device, api, checked
 from opake.exceptions import ConfigurationError
 
@@ -24,25 +23,25 @@ class Uploader:
         #: For each size, the buffers and the events that follow their last copies, oldest first.
         self._buffers: dict[int, collections.deque[tuple[int, Any]]] = {}
 
-    @contextlib.contextmanager
-    def uploaded(self, array: NDArray[Any], stream: int) -> Iterator[int]:
-        """The address of a C-contiguous array's copy, for work queued on `stream` meanwhile."""
+    def upload(self, array: NDArray[Any], stream: int) -> int:
+        """The address of a C-contiguous array's copy, made on `stream`. The caller frees it."""
         if checked(api.cuStreamIsCapturing(stream)):
             # Each replay would copy whatever the buffer held by then.
             raise ConfigurationError("a CUDA graph cannot capture array parameters or offsets")
         address = self._device.allocate(array.nbytes, stream)
         try:
             self._copy(array, address, stream)
-            yield address
-        finally:
+        except BaseException:
             self._device.free(address, stream)
+            raise
+        return address
 
     def _copy(self, array: NDArray[Any], address: int, stream: int) -> None:
         size = max(1 << (array.nbytes - 1).bit_length(), _SMALLEST_BUFFER)
         buffers = self._buffers.setdefault(size, collections.deque())
         buffer, copied = self._idle(buffers) or self._new(size)
         try:
-            ctypes.memmove(buffer, array.ctypes.data, array.nbytes)
+            ctypes.memmove(buffer, _engine.address(array), array.nbytes)
             checked(api.cuMemcpyHtoDAsync(address, buffer, array.nbytes, stream))
         finally:
             checked(api.cuEventRecord(copied, stream))

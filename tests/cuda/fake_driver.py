@@ -311,7 +311,7 @@ class FakeDriver:
             assert not faulted, "the kernel made a misaligned or stray access"
 
         self._stream(stream).queue(run)
-        self.launches.append(Launch(device, stream or LEGACY_STREAM, blocks, threads, ptx))
+        self.launches.append(Launch(device, stream, blocks, threads, ptx))
 
     # The rest are for Numba's own arrays.
 

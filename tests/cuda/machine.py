@@ -52,7 +52,7 @@ class Foreign:
 class Memory:
     """Bytes on a GPU, whose transfers are ordered on one stream."""
 
-    def __init__(self, contents, index=0, stream=driver.DEFAULT_STREAM):
+    def __init__(self, contents, index=0, stream=_cuda.DEFAULT_STREAM):
         contents = np.frombuffer(np.asarray(contents).tobytes(), np.uint8)
         self.device, self.stream, self.size = driver.device(index), stream, contents.size
         with self.device:

@@ -7,7 +7,7 @@ import pytest
 
 from opake import _coefficients, _cuda, _version
 from opake._cuda import cache, kernels
-from opake.exceptions import OpakeError
+from opake.exceptions import ConfigurationError
 from opake.random import bits, key
 from tests import reference
 from tests.draw_table import assert_same_bits
@@ -83,6 +83,6 @@ def test_a_cache_that_cannot_be_written_only_costs_time(draw_compiles, directory
 
 def test_what_the_driver_refuses_is_not_kept(fake, directory):
     fake.failures["cuModuleLoadData"] = 222
-    with pytest.raises(OpakeError, match="UNSUPPORTED_PTX_VERSION"):
+    with pytest.raises(ConfigurationError, match="driver is older than the CUDA compiler"):
         bits(key(1), 9, device="cuda")
     assert not directory.exists()

@@ -10,7 +10,7 @@ from cuda.core.utils import StridedMemoryView
 
 from opake._arrays import dlpack
 from opake.exceptions import ConfigurationError
-from opake.random import bernoulli, key, normal
+from opake.random import add_normal, bernoulli, key, normal
 from tests import reference
 from tests.cuda.machine import Foreign, new_stream
 from tests.draw_table import TYPES, assert_same_bits
@@ -96,7 +96,7 @@ def test_the_consumers_stream_waits_for_the_draw():
 
 
 def test_memory_is_freed_without_waiting_unless_it_was_shared(fake):
-    normal(KEY, 15, device="cuda")
+    add_normal(KEY, normal(KEY, out=normal(KEY, 15, device="cuda")))
     assert "cuCtxSynchronize" not in fake.calls
     fake.finish()
     assert not fake.allocations

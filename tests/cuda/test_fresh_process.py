@@ -44,6 +44,21 @@ def test_a_draw_never_imports_torch_nor_numba_once_cached(tmp_path):
         assert (result.returncode, result.stdout, result.stderr) == (0, expected, "")
 
 
+@pytest.mark.usefixtures("gpu")
+def test_threads_may_all_make_the_first_draw_into_a_gpu_array():
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        sys.setswitchinterval(1e-6)
+        memories = [machine.Memory(np.zeros(9, np.float32)) for _ in range(8)]
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda each: normal(key(1), out=each.array((9,), "float32")), memories))
+        assert all(np.array_equal(each.read("float32"), normal(key(1), 9)) for each in memories)
+    """
+    result = run(ANY_GPU, script)
+    assert result.returncode == 0, result.stderr
+
+
 def test_compiling_works_where_numpy_has_no_row_stack():
     result = run("""
         vars(np).pop("row_stack", None)

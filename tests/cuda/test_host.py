@@ -8,10 +8,7 @@ import numpy as np
 import pytest
 
 import opake
-from opake import _dispatch
-from opake._cuda import driver
-from opake._dtypes import TYPES
-from opake._request import Destination, Request
+from opake._cuda import DEFAULT_STREAM, driver
 from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.random import add_normal, key, normal, uniform
 from tests import reference
@@ -146,10 +143,11 @@ def test_running_out_of_memory_moves_no_state(fake):
     assert generator.bit_generator.state == before
 
 
+@pytest.mark.parametrize("call", ["cuLaunchKernel", "cuMemcpyHtoDAsync"])
 @pytest.mark.parametrize(("status", "message"), [(3, "fork"), (719, "LAUNCH_FAILED")])
-def test_a_failed_launch_raises_and_leaks_nothing(fake, status, message):
+def test_a_failed_launch_raises_and_leaks_nothing(fake, call, status, message):
     out = zeros().array((100,), "float32")
-    fake.failures["cuLaunchKernel"] = status
+    fake.failures[call] = status
     with pytest.raises(OpakeError, match=message):
         normal(KEY, mean=INDEX, out=out)
     fake.finish()
@@ -188,12 +186,55 @@ def test_a_bad_array_is_refused_and_named(changes, error, message):
     assert not memory.read().any()
 
 
-@pytest.mark.usefixtures("gpu")
-def test_a_misaligned_array_of_any_library_never_reaches_a_kernel():
-    memory = zeros()
-    destination = Destination(memory, memory.pointer + 2, (10,), None, TYPES["float32"], 0)
-    with pytest.raises(ConfigurationError, match="aligned"):
-        _dispatch.run(Request("normal", 1, 0), destination)
+@pytest.fixture
+def tensor_on_gpu(fake, monkeypatch):
+    """Makes tensors over the fake driver's memory, which say that they are on its second GPU."""
+    torch = pytest.importorskip("torch")
+
+    class OnGpu(torch.Tensor):
+        is_cpu, is_cuda = False, True
+
+        def get_device(self):
+            return 1
+
+    def make(memory, stream, start=0):
+        monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", {1: stream}.get, raising=False)
+        buffer = fake.allocations[memory.pointer].memory
+        tensor = torch.frombuffer(buffer, dtype=torch.float32, count=99, offset=start)
+        return tensor.as_subclass(OnGpu)
+
+    return make
+
+
+@pytest.mark.parametrize("is_default", [True, False])
+def test_a_tensor_is_filled_on_torchs_stream_for_its_gpu(fake, tensor_on_gpu, is_default):
+    stream = DEFAULT_STREAM if is_default else new_stream(1)
+    memory = zeros(index=1, stream=stream)
+    normal(KEY, out=tensor_on_gpu(memory, 0 if is_default else stream))
+    assert [(launch.device, launch.stream) for launch in fake.launches] == [(1, stream)]
+    assert_same_bits(memory.read("float32")[:99], NORMALS[:99])
+
+
+def test_a_misaligned_tensor_is_refused_before_any_state_moves(fake, tensor_on_gpu):
+    memory, generator = zeros(index=1), opake.default_rng(1)
+    tensor, before = tensor_on_gpu(memory, 0, start=2), generator.bit_generator.state
+    with pytest.raises(ConfigurationError, match=r"out.*aligned"):
+        generator.random(out=tensor)
+    with pytest.raises(ConfigurationError, match=r"values.*aligned"):
+        add_normal(KEY, tensor)
+    assert (generator.bit_generator.state, tensor._version, fake.launches) == (before, 0, [])
+
+
+def test_a_host_array_whose_type_has_the_interface_is_still_a_parameter():
+    class LikeJax:
+        @property
+        def __cuda_array_interface__(self):
+            raise AttributeError("this one is on the host")
+
+        def __array__(self, dtype=None, copy=None):
+            return INDEX
+
+    assert_same_bits(normal(KEY, mean=LikeJax()), reference.normal(11, 0, INDEX, mean=INDEX))
 
 
 def test_device_must_agree_with_out(fake):
@@ -208,8 +249,11 @@ def test_cupy_is_asked_for_the_stream_of_the_arrays_own_gpu(fake, monkeypatch, n
     def current():
         return types.SimpleNamespace(ptr=streams[driver.current_index()])
 
+    class Device(driver.Device):
+        id = 1
+
     class Ndarray:
-        device = driver.device(1)
+        device = Device(1)
 
         def __init__(self):
             self.memory = zeros(index=1, stream=streams[1])
