@@ -11,6 +11,7 @@ import time
 from functools import partial
 
 import cupy
+import numpy as np
 import torch
 from cupy_backends.cuda.libs import curand
 from numba import cuda
@@ -61,7 +62,7 @@ def large_calls(draw, dtype, elements):
     if out.element_size() >= 4:  # the others have no 16-bit draws
         array, generator = cupy.from_dlpack(out), cupy.random.default_rng(1)
         method = generator.standard_normal if draw == "normal" else generator.random
-        calls["CuPy"] = partial(method, dtype=array.dtype, out=array)
+        calls["CuPy"] = partial(method, elements, dtype=array.dtype, out=array)
         calls[CURAND] = curand_call(draw, dtype, array)
         calls["numba.cuda.random"] = numba_call(draw, dtype, array)
     return calls
@@ -69,13 +70,15 @@ def large_calls(draw, dtype, elements):
 
 def small_calls():
     tensor, array = torch.empty(SMALL_ELEMENTS, device="cuda"), cupy.empty(SMALL_ELEMENTS, "f4")
-    generator = cupy.random.default_rng(1)
+    generator, rows = cupy.random.default_rng(1), tensor.view(8, -1)
     return {
         "opake, into a tensor": partial(random.normal, KEY, out=tensor),
         "opake, into a CuPy array": partial(random.normal, KEY, out=array),
         "opake, a new array": partial(random.normal, KEY, SMALL_ELEMENTS, device="cuda"),
+        "opake, transposed": partial(random.normal, KEY, out=rows.T),
+        "opake, array offsets": partial(random.normal, KEY, offset=np.arange(8), out=rows),
         "torch": partial(torch.randn, SMALL_ELEMENTS, out=tensor),
-        "CuPy": partial(generator.standard_normal, dtype=array.dtype, out=array),
+        "CuPy": partial(generator.standard_normal, SMALL_ELEMENTS, dtype=array.dtype, out=array),
     }
 
 

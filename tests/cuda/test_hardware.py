@@ -84,13 +84,22 @@ def test_torch_wraps_a_result_in_order_and_without_a_copy(torch, dtype):
             assert tensor.data_ptr() == array.__cuda_array_interface__["data"][0]
             del array
             assert_same_bits(to_numpy(tensor), reference.normal(cycles, 0, INDEX, dtype))
+        del tensor  # freeing waits for the GPU, which in the next round would hide a missing order
 
 
-def test_cupy_arrays_on_their_stream(cupy):
-    with cupy.cuda.Stream(non_blocking=True):
-        out = cupy.zeros(SHAPE, cupy.float32)[::-1]
-        normal(KEY, out=out)
-        noisy = add_normal(key(12), out)
+def test_cupy_arrays_on_their_stream(cupy, torch):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        out = cupy.empty(SHAPE, cupy.float32)[::-1]
+        for cycles in (1, BUSY_CYCLES):
+            stream.synchronize()
+            noisy = None  # CuPy then reuses the memory, and allocating might wait
+            with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+                torch.cuda._sleep(cycles)
+            out.fill(7)
+            normal(KEY, out=out)
+            noisy = add_normal(key(12), out)
+            still_busy = not stream.done
+        assert still_busy
         assert isinstance(noisy, cupy.ndarray)
         assert_same_bits(out.get(), NORMALS)
         assert_same_bits(noisy.get(), reference.normal(12, 0, INDEX, mean=NORMALS))
@@ -124,7 +133,7 @@ def test_more_than_2_to_the_32_elements(first):
     region = slice(first, first + 2**32 + 1001)
     options = {"low": 1, "high": 256, "dtype": "uint8", "region": region}
     values = integers(KEY, 2**40, device="cuda", **options).copy_to_host()
-    assert values.min() > 0
+    assert np.array_equal(values, integers(KEY, 2**40, **options))
     for start in (0, 2**31 - 1000, 2**32 - 1000):
         index = np.arange(start, start + 2001)
         assert_same_bits(
