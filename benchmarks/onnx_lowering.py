@@ -7,20 +7,24 @@ The offset is fed, so that nothing random is computed while the session loads.
 import argparse
 import platform
 import time
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import helper
+from onnx import ModelProto, helper
 
 from opake.onnx import lower, make_deterministic
 from opake.random import key, uniform
+
+Feeds = dict[str, np.ndarray]
 
 CLASSES = 1000
 ROWS = 16
 REPEATS = 7
 
 
-def cases(size):
+def cases(size: int) -> Iterator[tuple[str, np.dtype, list[np.ndarray], dict[str, Any]]]:
     """Each operator's name, type, inputs and attributes, for `size` elements of output."""
     for dtype in map(np.dtype, ("float32", "float64", "float16")):
         data = uniform(key(0), size, dtype=dtype)
@@ -35,7 +39,7 @@ def cases(size):
         yield "Dropout", dtype, [data, np.array(0.1, np.float32), np.array(True)], {}
 
 
-def standard_model(op_type, feeds, attributes):
+def standard_model(op_type: str, feeds: Feeds, attributes: dict[str, Any]) -> ModelProto:
     inputs = [
         helper.make_tensor_value_info(
             name, helper.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim
@@ -47,7 +51,7 @@ def standard_model(op_type, feeds, attributes):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
 
 
-def runner(model, feeds):
+def runner(model: ModelProto, feeds: Feeds) -> Callable[[], object]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(
@@ -56,8 +60,8 @@ def runner(model, feeds):
     return lambda: session.run(None, feeds)
 
 
-def best_seconds(runs):
-    def seconds(run):
+def best_seconds(runs: list[Callable[[], object]]) -> np.ndarray:
+    def seconds(run: Callable[[], object]) -> float:
         start = time.perf_counter()
         run()
         return time.perf_counter() - start
@@ -65,7 +69,7 @@ def best_seconds(runs):
     return np.min([[seconds(run) for run in runs] for _ in range(REPEATS)], axis=0)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--log2-size", type=int, default=20, choices=range(4, 25), metavar="N")
     size = 2 ** parser.parse_args().log2_size

@@ -1,6 +1,7 @@
 """A first look at opake: `make demo`."""
 
 import timeit
+from collections.abc import Callable
 
 import numpy as np
 
@@ -32,7 +33,7 @@ JOBS = {
 }
 
 
-def nanoseconds(draw, *arguments, dtype):
+def nanoseconds(draw: Callable[..., object], *arguments: object, dtype: type) -> float:
     times = timeit.repeat(lambda: draw(*arguments, COUNT, dtype=dtype), number=1, repeat=15)
     return min(times) / COUNT * 1e9
 

@@ -1,3 +1,5 @@
+MULTIPLIERS: tuple[int, int]
+KEY_STEPS: tuple[int, int]
 HALF_LN2_32: float
 ATANH_32: tuple[float, ...]
 SINE_32: tuple[float, ...]

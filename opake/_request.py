@@ -17,7 +17,7 @@ Parameters: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
 @dataclass(slots=True)
 class Destination:
-    """Strided memory of any library. No two elements overlap; none need be aligned."""
+    """Strided memory of any library. No two elements overlap; on the host, none need be aligned."""
 
     #: The user's array. Holding it keeps the memory alive.
     owner: Any

@@ -1,4 +1,7 @@
-"""The stream's frozen coefficients, from coefficients.h, for the backends written in Python."""
+"""The stream's frozen constants, from the C headers, for the backends written in Python."""
+
+cdef extern from "philox.h":
+    const unsigned int PHILOX_M0, PHILOX_M1, PHILOX_W0, PHILOX_W1
 
 cdef extern from "coefficients.h":
     const float half_ln2_32 "HALF_LN2_32"
@@ -14,6 +17,8 @@ cdef extern from "coefficients.h":
     const double exp_64 "EXP_64"[12]
     const double lowest_logit "LOWEST_LOGIT"
 
+MULTIPLIERS = PHILOX_M0, PHILOX_M1
+KEY_STEPS = PHILOX_W0, PHILOX_W1
 HALF_LN2_32 = half_ln2_32
 ATANH_32 = tuple(atanh_32)
 SINE_32 = tuple(sine_32)

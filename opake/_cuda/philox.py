@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from opake._coefficients import KEY_STEPS, MULTIPLIERS
 from opake._cuda.values import Value
 
-_M0, _M1 = 0xD2511F53, 0xCD9E8D57
-_W0, _W1 = 0x9E3779B9, 0xBB67AE85
+_M0, _M1 = MULTIPLIERS
+_W0, _W1 = KEY_STEPS
 _ROUNDS = 10
 
 

@@ -12,8 +12,6 @@ import numpy as np
 from opake import _coefficients
 from opake.onnx._builder import Value
 
-_MULTIPLIERS = 0xD2511F53, 0xCD9E8D57
-_KEY_STEPS = 0x9E3779B9, 0xBB67AE85
 _LOW = 0xFFFFFFFF
 
 
@@ -63,9 +61,9 @@ def philox(seed: int, offset: Value, blocks: Value) -> Sequence[Value]:
     c0, c1, c2, c3 = blocks & _LOW, blocks >> 32, offset & _LOW, offset >> 32
     k0, k1 = seed & _LOW, seed >> 32
     for _ in range(10):
-        p, q = c0 * _MULTIPLIERS[0], c2 * _MULTIPLIERS[1]
+        p, q = c0 * _coefficients.MULTIPLIERS[0], c2 * _coefficients.MULTIPLIERS[1]
         c0, c1, c2, c3 = (q >> 32) ^ c1 ^ k0, q & _LOW, (p >> 32) ^ c3 ^ k1, p & _LOW
-        k0, k1 = (k0 + _KEY_STEPS[0]) & _LOW, (k1 + _KEY_STEPS[1]) & _LOW
+        k0, k1 = (k0 + _coefficients.KEY_STEPS[0]) & _LOW, (k1 + _coefficients.KEY_STEPS[1]) & _LOW
     return c0, c1, c2, c3
 
 
