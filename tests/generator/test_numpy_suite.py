@@ -25,6 +25,7 @@ def adopt(module, names, suffix):
 
 smoke = numpy_tests("test_smoke", Generator=opake.Generator, PCG64=opake.Philox4x32)
 adopt(smoke, ["TestPCG64"], "SmokeOnPhilox")
+dtype = getattr(smoke, "dtype", None)  # a fixture in NumPy 2.0
 
 direct = numpy_tests("test_direct", Generator=opake.Generator)
 
@@ -89,4 +90,6 @@ adopt(own, VALUE_FREE, "OnPhilox")
     ],
 )
 def test_edge_cases_on_philox(name):
-    getattr(own.TestRandomDist(), name)()  # each makes its own assertions
+    tests = own.TestRandomDist()
+    tests.seed = 1234567890  # NumPy 2.0 sets it in setup_method
+    getattr(tests, name)()  # each makes its own assertions

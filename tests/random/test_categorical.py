@@ -6,7 +6,6 @@ import tracemalloc
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -65,8 +64,6 @@ def test_samples_on_a_knife_edge_equal_the_reference(isa):
     [
         [0, 1, 2],
         np.arange(3, dtype=np.uint8),
-        torch.arange(3.0, requires_grad=True),
-        torch.arange(3, dtype=torch.bfloat16),
         np.arange(3, dtype=">f4"),
     ],
 )

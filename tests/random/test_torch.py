@@ -9,6 +9,7 @@ import opake
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import (
     add_normal,
+    categorical,
     fold_in,
     generator_from_key,
     integers,
@@ -47,6 +48,12 @@ def test_torch_types_devices_and_tensors_serve_as_arguments():
         device=torch.device("cpu"),
     )
     assert_same_bits(drawn, reference.normal(4, [[5], [-6], [7]], range(2), "float64", [1, 2]))
+
+
+@pytest.mark.parametrize("options", [{"requires_grad": True}, {"dtype": torch.bfloat16}])
+def test_tensors_serve_as_logits(options):
+    drawn = categorical(KEY, torch.arange(3.0, **options), 50)
+    assert_same_bits(drawn, reference.categorical(4, 0, [0, 1, 2], (50,)))
 
 
 @pytest.mark.parametrize("wrap", [torch.from_numpy, torch.from_dlpack])

@@ -2,10 +2,11 @@
 
 import argparse
 import contextlib
+import functools
 import itertools
 import subprocess
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from opake.random import RngKey, bits, key, split
 
 WIDTH = 256  # streams in a family
 DEPTH = 2048  # words taken from each at a time
-RETEST_START = 2**40
+RETEST_GAP = 2**40
 
 FAMILIES = {
     "offsets": [(key(0), offset) for offset in range(WIDTH)],
@@ -45,6 +46,18 @@ def interleaved(family: list[tuple[RngKey, int]], start: int) -> Iterator[np.nda
         yield np.ascontiguousarray(rows.T)
 
 
+def control(seed: int, start: int) -> Iterator[np.ndarray]:
+    """NumPy's PCG64DXSM, to show what dieharder makes of a generator that is not ours."""
+    generator = np.random.PCG64DXSM(seed).advance(start)
+    while True:
+        yield generator.random_raw(WIDTH * DEPTH // 2)
+
+
+Sources = dict[str, Callable[[int], Iterator[np.ndarray]]]
+OURS: Sources = {name: functools.partial(interleaved, family) for name, family in FAMILIES.items()}
+CONTROLS: Sources = {f"pcg{seed}": functools.partial(control, seed) for seed in range(3)}
+
+
 def run(test: list[str], words: Iterator[np.ndarray]) -> list[Result]:
     columns = ["-Dtest_name", "-Dntuple", "-Dpvalues", "-Dassessment"]
     command = ["dieharder", "-g200", *test, *columns]
@@ -59,16 +72,16 @@ def run(test: list[str], words: Iterator[np.ndarray]) -> list[Result]:
     return [Result(name, int(size), float(p), verdict) for name, size, p, verdict in rows]
 
 
-def report(numbers: list[int], full: bool) -> bool:
+def report(sources: Sources, start: int, numbers: list[int], full: bool) -> bool:
     """Print every result. True if none failed, and none was weak twice."""
     tuples = FULL_TUPLES if full else SHORT_TUPLES
     tests = [[f"-d{number}", f"-n{size}"] for number in numbers for size in tuples.get(number, [0])]
-    verdicts = {name: Counter() for name in FAMILIES}
+    verdicts = {name: Counter() for name in sources}
     passed = True
-    for test, (name, family) in itertools.product(tests, FAMILIES.items()):
-        results = run(test, interleaved(family, 0))
+    for test, (name, words_from) in itertools.product(tests, sources.items()):
+        results = run(test, words_from(start))
         doubtful = any(result.verdict != "PASSED" for result in results)
-        retests = run(test, interleaved(family, RETEST_START)) if doubtful else results
+        retests = run(test, words_from(start + RETEST_GAP)) if doubtful else results
         for result, retest in zip(results, retests, strict=True):
             line = (
                 f"{name:8} {result.name:21} {result.tuple_size:3} {result.p:.8f} {result.verdict}"
@@ -87,5 +100,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tests", nargs="*", type=int, default=TESTS, help="as in `dieharder -l`")
     parser.add_argument("--full", action="store_true", help="every tuple size and lag: takes hours")
+    parser.add_argument("--start", type=int, default=0, help="the first word of each stream")
+    parser.add_argument("--control", action="store_true", help="test PCG64DXSM instead")
     options = parser.parse_args()
-    raise SystemExit(not report(options.tests, options.full))
+    sources = CONTROLS if options.control else OURS
+    raise SystemExit(not report(sources, options.start, options.tests, options.full))
