@@ -9,8 +9,14 @@ typedef struct {
     int64_t size;
 } shared_range;
 
-/* Claims up to `most` items from `*begin` on, and returns how many. */
-static inline int64_t claim(shared_range *range, int64_t most, int64_t *begin) {
+enum { MOST_UNITS = 32 };
+
+/* Claims some units of items from `*begin` on, and returns how many items. Early chunks are
+ * several huge pages long, or threads would fault in and zero the same page at once. Late ones
+ * are short, so that the threads finish together. */
+static inline int64_t claim(shared_range *range, int64_t unit, int threads, int64_t *begin) {
+    const int64_t share = (range->size - range->claimed) / (2 * threads * unit);
+    const int64_t most = unit * (share < 1 ? 1 : share > MOST_UNITS ? MOST_UNITS : share);
     *begin = atomic_fetch_add(&range->claimed, most);
     const int64_t left = range->size - *begin;
     return left < 0 ? 0 : left < most ? left : most;

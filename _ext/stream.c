@@ -45,13 +45,26 @@ static inline const uint32_t *take(word_stream *s, uint32_t count) {
     return s->buffer + cursor;
 }
 
+static inline double unit_double(const uint32_t *words) {
+    return (double)((int64_t)(words[0] >> 5) << 26 | words[1] >> 6) * 0x1p-53;
+}
+
 uint32_t stream_next32(void *state) { return *take(state, 1); }
 uint64_t stream_next_raw(void *state) { return *take(state, 1); }
 uint64_t stream_next64(void *state) { return pair_at(take(state, 2)); }
 
-double stream_next_double(void *state) {
-    const uint32_t *words = take(state, 2);
-    return (double)((int64_t)(words[0] >> 5) << 26 | words[1] >> 6) * 0x1p-53;
+static __attribute__((noinline)) double next_double_slowly(word_stream *s) {
+    return unit_double(take(s, 2));
+}
+
+/* NumPy calls this once for each value. With the refill in a tail call, it needs no stack frame,
+ * and fits in one cache line. */
+__attribute__((aligned(64))) double stream_next_double(void *state) {
+    word_stream *s = state;
+    const uint32_t cursor = s->cursor;
+    if (__builtin_expect(cursor + 2 > s->filled, 0)) return next_double_slowly(s);
+    s->cursor = cursor + 2;
+    return unit_double(s->buffer + cursor);
 }
 
 void stream_draw(word_stream *s, transform_id transform, const uint64_t *parameters, size_t skip,

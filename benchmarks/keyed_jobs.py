@@ -128,7 +128,7 @@ def shapes() -> Iterator[Job]:
         peers = {"torch": out.normal_, "flat draw": partial(normal, KEY, out.numel())}
         yield Job(f"normal, out {name}", out.numel(), partial(normal, KEY, out=out), peers)
 
-    large = partial(normal, KEY, 2**24)
-    yield Job(
-        "normal, 2^24, two threads", 2**24, large, {"one thread": large}, {"one thread": 1.7}, 2
-    )
+    for name, out in (("new array", None), ("out=", np.ones(2**24, np.float32))):
+        large = partial(normal, KEY, 2**24, out=out)
+        peers, targets = {"one thread": large}, {"one thread": 1.7}
+        yield Job(f"normal, 2^24, two threads, {name}", 2**24, large, peers, targets, threads=2)

@@ -34,13 +34,13 @@ def set_num_threads(num_threads: Integer) -> None:
 def run(task: Task) -> None:
     if _thread_count == 1 or task.size < 2 * _ELEMENTS_PER_THREAD:
         return task.work()
-    helpers = min(_thread_count, task.size // _ELEMENTS_PER_THREAD) - 1
+    threads = min(_thread_count, task.size // _ELEMENTS_PER_THREAD)
     try:
         # When no thread can start, as during shutdown, the caller does all the work.
         with contextlib.suppress(RuntimeError):
-            for _ in range(helpers):
-                _pool.submit(task.work)
-        task.work()
+            for _ in range(threads - 1):
+                _pool.submit(task.work, threads)
+        task.work(threads)
     finally:
         task.close()
 

@@ -37,9 +37,9 @@ STORAGES = {
 }
 
 cdef enum:
-    CHUNK = 3 << 14  # a whole number of batches
+    UNIT = 3 << 14  # elements: a whole number of batches
     # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
-    CHUNKS_BETWEEN_SIGNALS = 512
+    CHUNKS_BETWEEN_SIGNALS = 16
     PICKS_BETWEEN_SIGNALS = 1 << 22
     WORTH_RELEASING_GIL = 4096
 
@@ -96,23 +96,23 @@ cdef class Task:
 
     cdef readonly int64_t size
     cdef c.shared_range range
-    cdef int64_t items_per_chunk
+    cdef int64_t items_per_unit
     cdef object borrowed  # whatever owns the memory
 
     cdef void divide(self, int64_t size, int64_t items) noexcept:
         self.size, self.range.size = size, items
-        self.items_per_chunk = CHUNK if items == size else CHUNK // (size // items)
+        self.items_per_unit = UNIT if items == size else UNIT // (size // items)
 
-    def work(self):
-        """Do chunks until none is left to start."""
+    def work(self, int threads=1):
+        """As one of `threads`, do chunks until none is left to start."""
         cdef bint more = True
         if self.size < WORTH_RELEASING_GIL:
-            self.do_some_chunks()
+            self.do_some_chunks(threads)
             return
         while more:
             PyErr_CheckSignals()
             with nogil:
-                more = self.do_some_chunks()
+                more = self.do_some_chunks(threads)
 
     def close(self):
         """Start no more chunks, and wait for those that other threads have started."""
@@ -120,10 +120,10 @@ cdef class Task:
             c.stop_sharing(&self.range)
         self.borrowed = None  # a late helper may hold the task for a while yet
 
-    cdef bint do_some_chunks(self) noexcept nogil:
+    cdef bint do_some_chunks(self, int threads) noexcept nogil:
         cdef int64_t begin, count
         for _ in range(CHUNKS_BETWEEN_SIGNALS):
-            count = c.claim(&self.range, self.items_per_chunk, &begin)
+            count = c.claim(&self.range, self.items_per_unit, threads, &begin)
             if count == 0:
                 return False
             self.do_chunk(begin, count)
@@ -224,7 +224,7 @@ def pick_classes(cnp.ndarray logits not None, const double[:, ::1] uniforms, int
             work += classes
             done = 0
             while done < count:
-                part = min(count - done, <Py_ssize_t>CHUNK)
+                part = min(count - done, <Py_ssize_t>UNIT)
                 c.pick_classes(&sums[0], classes, &uniforms[row, done], part, &out[row, done])
                 done += part
                 work += part

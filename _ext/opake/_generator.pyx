@@ -22,7 +22,7 @@ cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void *data, cnp.dtype dtype, object base)
 
 # Past this many elements, the general path's threads and direct stores repay its overhead.
-cdef Py_ssize_t LARGEST_BUFFERED = 16384
+cdef Py_ssize_t LARGEST_BUFFERED = 4096
 
 cdef object NumpyGenerator = np.random.Generator
 cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE

@@ -71,7 +71,7 @@ cdef extern from "sharing.h" nogil:
     ctypedef struct shared_range:
         int64_t size
 
-    int64_t claim(shared_range *range, int64_t most, int64_t *begin)
+    int64_t claim(shared_range *range, int64_t unit, int threads, int64_t *begin)
     void report_finished(shared_range *range, int64_t count)
     void stop_sharing(shared_range *range)
 
