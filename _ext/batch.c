@@ -4,8 +4,6 @@
 
 #include "lemire.h"
 
-#define INLINE static inline __attribute__((always_inline))
-
 void batch_start(batch *b, const fill_job *job) {
     b->job = job;
     b->stride = job->axes[job->axis_count - 1].stride;

@@ -43,7 +43,7 @@ static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count) {
     /* A row that fills a batch gets its own, whose counters need not be written out. */
     if (count + lane >= BATCH_BLOCKS << shift) {
         batch_flush(b);
-        b->is_run = (uint32_t)first.block < UINT32_MAX - BATCH_BLOCKS;
+        b->is_run = can_run_from(first.block);
     }
     const int taken = (int)smaller(count, ((BATCH_BLOCKS - b->block_count) << shift) - lane);
     const int blocks = ((lane + taken) * b->element_words + job->shift + 3) / 4;

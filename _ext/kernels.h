@@ -13,7 +13,13 @@ enum { GRANULE = 128, SPARE_BLOCKS = 96 };
 /* The most that a transform takes at once. A batch and its scratch stay in the L1 cache. */
 enum { BATCH_BLOCKS = 192, BATCH_WORDS = 4 * BATCH_BLOCKS };
 
+/* Whether a batch from this block on can go to `run`, which does not carry. */
+static inline bool can_run_from(uint64_t block) {
+    return (uint32_t)block < UINT32_MAX - BATCH_BLOCKS;
+}
+
 #define ALIGNED _Alignas(64)
+#define INLINE static inline __attribute__((always_inline))
 
 /* A transform maps words to elements of its working type, 4 or 8 bytes wide. */
 typedef enum {

@@ -27,8 +27,6 @@ static inline bool rejects(lemire_limit *latest, uint64_t bits, uint64_t range) 
     return low < limit_for(latest, range);
 }
 
-static inline uint64_t pair_at(const uint32_t *words) { return (uint64_t)words[0] << 32 | words[1]; }
-
 /* The first accepted bits for element `index` of a keyed draw, from try number `attempt` on. */
 static inline uint64_t accepted_bits(const philox_key *key, uint64_t offset, uint64_t index,
                                      lemire_limit *latest, uint64_t range, uint64_t attempt) {

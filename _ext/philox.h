@@ -26,6 +26,8 @@ typedef struct {
     uint64_t block, offset;
 } philox_counter;
 
+static inline uint64_t pair_at(const uint32_t *words) { return (uint64_t)words[0] << 32 | words[1]; }
+
 static inline void philox_schedule(uint64_t seed, philox_key *key) {
     for (uint32_t r = 0; r < PHILOX_ROUNDS; r++) {
         key->round[r][0] = (uint32_t)seed + r * PHILOX_W0;

@@ -12,7 +12,7 @@ typedef struct {
 enum { MOST_UNITS = 32 };
 
 /* Claims some units of items from `*begin` on, and returns how many items. Early chunks are
- * several huge pages long, or threads would fault in and zero the same page at once. Late ones
+ * megabytes long, so that threads seldom fault in and zero the same huge page at once. Late ones
  * are short, so that the threads finish together. */
 static inline int64_t claim(shared_range *range, int64_t unit, int threads, int64_t *begin) {
     const int64_t share = (range->size - range->claimed) / (2 * threads * unit);
@@ -24,7 +24,7 @@ static inline int64_t claim(shared_range *range, int64_t unit, int threads, int6
 
 static inline void report_finished(shared_range *range, int64_t count) { range->finished += count; }
 
-/* Gives out no more, and waits for the chunks that are under way. They are short. */
+/* Gives out no more, and waits for the chunks that are under way. */
 static inline void stop_sharing(shared_range *range) {
     const int64_t claimed = atomic_exchange(&range->claimed, range->size);
     while (range->finished < (claimed < range->size ? claimed : range->size)) sched_yield();

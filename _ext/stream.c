@@ -23,7 +23,7 @@ void stream_seek(word_stream *s, uint64_t block, uint32_t word) {
 static __attribute__((noinline)) uint32_t refill(word_stream *s) {
     const uint32_t cursor = s->cursor;
     const philox_counter at = {s->at.block + cursor / 4, s->at.offset};
-    if ((uint32_t)at.block < UINT32_MAX - BATCH_BLOCKS) {
+    if (can_run_from(at.block)) {
         s->kernels->run(&s->key, at, BATCH_BLOCKS, s->buffer);
     } else {
         for (int i = 0; i < BATCH_BLOCKS; i++)
@@ -107,7 +107,7 @@ static size_t keep_accepted(const uint32_t *words, size_t count, uint64_t low, u
 }
 
 /* NumPy cuts each word into 8-bit or 16-bit candidates, and drops what its last word has left. */
-static inline __attribute__((always_inline)) size_t small_integers(
+INLINE size_t small_integers(
     word_stream *s, uint32_t low, uint32_t span, const size_t size, size_t count, size_t quota,
     char *out) {
     const uint32_t mask = (1u << 8 * size) - 1, limit = (mask + 1) % span;
@@ -157,7 +157,7 @@ size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, s
     return written;
 }
 
-static inline __attribute__((always_inline)) void swap_items(char *a, char *b, size_t size) {
+INLINE void swap_items(char *a, char *b, size_t size) {
     char held[64];
     for (size_t done = 0; done < size; done += sizeof held) {
         const size_t part = size - done < sizeof held ? size - done : sizeof held;
@@ -169,7 +169,7 @@ static inline __attribute__((always_inline)) void swap_items(char *a, char *b, s
 
 enum { PREFETCH_AHEAD = 24 };
 
-static inline __attribute__((always_inline)) void swap_down(
+INLINE void swap_down(
     char *items, size_t size, ptrdiff_t stride, uint32_t top, const uint32_t *partners, size_t count) {
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(items + (ptrdiff_t)partners[i + PREFETCH_AHEAD] * stride, 1);

@@ -37,7 +37,7 @@ tiling plan_tiles(fill_job *job) {
     return tiles;
 }
 
-static inline __attribute__((always_inline)) void copy_sized(
+INLINE void copy_sized(
     const fill_job *part, int operand, char *tile, const size_t size, bool to_memory) {
     const int64_t rows = part->axes[0].length, down = part->axes[0].stride[operand];
     const int64_t columns = part->axes[1].length, across = part->axes[1].stride[operand];
@@ -48,7 +48,7 @@ static inline __attribute__((always_inline)) void copy_sized(
     }
 }
 
-static inline __attribute__((always_inline)) void copy_tile(
+INLINE void copy_tile(
     const fill_job *part, int operand, char *tile, bool to_memory) {
     switch (stored_size(part)) {
     case 1: copy_sized(part, operand, tile, 1, to_memory); break;

@@ -41,8 +41,7 @@ def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
         for (side, name, call), number in zip(entries, repeats, strict=True):
             _engine.use_isa(name if side == "opake" else ISAS[0])
             opake.set_num_threads(job.threads if side == "opake" else 1)
-            if number > 1:
-                call()  # the previous entry has emptied the caches
+            call()  # the previous entry has emptied the caches, and left free pages to go cold
             nanoseconds = timeit.timeit(call, number=number) / number / job.count * 1e9
             best[side][name] = min(nanoseconds, best[side].get(name, nanoseconds))
     return best

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from opake._checks import Integer, integer_between
 from opake._engine import Task
-from opake.exceptions import ConfigurationError
+from opake.exceptions import ConfigurationError, OpakeError
 
 MAX_THREADS = 1024
 
@@ -35,6 +35,7 @@ def run(task: Task) -> None:
     if _thread_count == 1 or task.size < 2 * _ELEMENTS_PER_THREAD:
         return task.work()
     threads = min(_thread_count, task.size // _ELEMENTS_PER_THREAD)
+    process = os.getpid()
     try:
         # When no thread can start, as during shutdown, the caller does all the work.
         with contextlib.suppress(RuntimeError):
@@ -42,7 +43,12 @@ def run(task: Task) -> None:
                 _pool.submit(task.work, threads)
         task.work(threads)
     finally:
-        task.close()
+        if os.getpid() == process:
+            task.close()
+    if os.getpid() != process:
+        raise OpakeError(
+            "a signal handler forked during this draw, so the child has only part of it"
+        )
 
 
 def _default_count() -> int:

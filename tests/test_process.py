@@ -16,6 +16,13 @@ PRELUDE = """
 import os, signal, sys, threading, time
 import numpy as np, opake
 from opake.random import bernoulli, key, normal, permutation
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def signal_once_written(array, number):
+    def watch():
+        while not array[0]:
+            time.sleep(0.001)
+        os.kill(os.getpid(), number)
+    threading.Thread(target=watch).start()
 """
 LARGE = 2**21
 LAST_OF_LARGE = str(reference.normal(1, 0, LARGE - 1))
@@ -98,6 +105,37 @@ def test_a_child_forked_during_a_threaded_fill_can_use_threads():
     assert run(script).splitlines() == [f"{LAST_OF_LARGE} True"] * 8
 
 
+def test_a_child_forked_by_a_signal_handler_is_told_that_its_draw_is_incomplete():
+    script = """
+    opake.set_num_threads(2)
+    out, parent = np.zeros(2**30, bool), os.getpid()
+    signal.signal(signal.SIGUSR1, lambda *_: os.fork())
+    signal_once_written(out, signal.SIGUSR1)
+    try:
+        bernoulli(key(1), p=1, out=out)
+        os.wait()
+        print(out.all())
+    except opake.exceptions.OpakeError:
+        print(os.getpid() != parent, flush=True)
+        os._exit(0)
+    """
+    assert run(script).splitlines() == ["True", "True"]
+
+
+def test_ctrl_c_stops_a_shuffle_of_long_rows():
+    script = """
+    rows = np.zeros((2**16, 2**14), np.uint8)
+    rows[0] = rows[1:-1, 0] = 1
+    rng = opake.default_rng(0)
+    signal_once_written(rows[-1], signal.SIGINT)
+    try:
+        rng.shuffle(rows)
+    except KeyboardInterrupt:
+        print(0 < rng.bit_generator.state["state"]["position"] < len(rows) - 1)
+    """
+    assert run(script) == "True"
+
+
 def test_helpers_are_few_and_let_go_of_the_result():
     script = """
     for _ in range(500):
@@ -121,12 +159,7 @@ def test_ctrl_c_stops_a_large_draw_and_its_threads(threads):
     script = f"""
     opake.set_num_threads({threads})
     out = np.zeros(2**31, bool)
-    def interrupt():
-        while not out[0]:
-            time.sleep(0.001)
-        os.kill(os.getpid(), signal.SIGINT)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=interrupt).start()
+    signal_once_written(out, signal.SIGINT)
     try:
         bernoulli(key(1), p=1, out=out)
     except KeyboardInterrupt:
@@ -163,6 +196,7 @@ def test_an_output_past_2_to_the_32_elements_needs_no_other_memory():
     opake.set_num_threads(2)
     out = np.ones(2**32 + 64, bool)
     peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    bernoulli(key(1), p=0.5, out=out[: 2**20])  # starts the helper
     before = peak()
     bernoulli(key(1), p=0.5, out=out)
     print(peak() - before <= 2 * 2**20, out[-128:].tolist())

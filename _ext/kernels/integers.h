@@ -60,7 +60,7 @@ TRANSFORM(integers64) {
 TRANSFORM(wide_integers64) {
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
-        uint64_t pair = (uint64_t)words[2 * i] << 32 | words[2 * i + 1];
+        uint64_t pair = pair_at(words + 2 * i);
         uint64_t range = ((const uint64_t *)second)[i];
         unsigned __int128 product = (unsigned __int128)pair * range + pair;
         uint64_t value = ((const uint64_t *)first)[i] + (uint64_t)(product >> 64);

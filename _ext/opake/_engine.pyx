@@ -41,7 +41,6 @@ cdef enum:
     # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
     CHUNKS_BETWEEN_SIGNALS = 16
     PICKS_BETWEEN_SIGNALS = 1 << 22
-    WORTH_RELEASING_GIL = 4096
 
 cdef const c.kernel_table *chosen = c.supported_kernels(0)
 
@@ -106,7 +105,7 @@ cdef class Task:
     def work(self, int threads=1):
         """As one of `threads`, do chunks until none is left to start."""
         cdef bint more = True
-        if self.size < WORTH_RELEASING_GIL:
+        if self.size < c.WORTH_RELEASING_GIL:
             self.do_some_chunks(threads)
             return
         while more:

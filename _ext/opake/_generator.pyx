@@ -1,6 +1,7 @@
 """numpy.random.Generator with bulk paths. Compiled, so that scalar calls cost no more than NumPy's."""
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AsDouble
 from libc.math cimport isfinite, isnan, signbit
 from libc.stdint cimport uint64_t
@@ -92,7 +93,7 @@ class Generator(NumpyGenerator):
         """Draw the exponential of ``normal(mean, sigma, size)``, with the same bits everywhere."""
         cdef double value
         cdef double *values
-        cdef size_t count
+        cdef size_t count, part
         drawn = scaled(self, "lognormal", c.NORMAL_64, "mean", mean, "sigma", sigma, size)
         if philox_of(self) is None:
             return drawn
@@ -101,8 +102,12 @@ class Generator(NumpyGenerator):
             exponentiate(1, &value)
             return value
         values, count = <double *>cnp.PyArray_DATA(drawn), cnp.PyArray_SIZE(drawn)
-        with nogil:
-            exponentiate(count, values)
+        while count:
+            part = min(count, <size_t>1 << 24)
+            with nogil:
+                exponentiate(part, values)
+            count, values = count - part, values + part
+            PyErr_CheckSignals()
         return drawn
 
     def integers(self, low, high=None, size=None, dtype=np.int64, endpoint=False):

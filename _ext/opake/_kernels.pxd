@@ -2,6 +2,9 @@
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
 
+cdef enum:
+    WORTH_RELEASING_GIL = 4096  # elements
+
 cdef extern from "kernels.h" nogil:
     enum: GRANULE, BATCH_WORDS
 

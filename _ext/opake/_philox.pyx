@@ -16,7 +16,6 @@ from opake.exceptions import ConfigurationError
 
 cdef enum:
     ITEMS_BETWEEN_SIGNALS = 1 << 23
-    WORTH_RELEASING_GIL = 4096
 
 
 cdef inline int normal_width(transform_id transform) noexcept:
@@ -201,7 +200,7 @@ cdef class Philox4x32(BitGenerator):
     cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out):
         cdef size_t part
         with self.lock:
-            while count >= WORTH_RELEASING_GIL:
+            while count >= c.WORTH_RELEASING_GIL:
                 with nogil:
                     part = c.stream_integers(&self.stream, low, range, size, count,
                                              ITEMS_BETWEEN_SIGNALS, out)
@@ -214,7 +213,7 @@ cdef class Philox4x32(BitGenerator):
         cdef size_t part
         with self.lock:
             while count > 1:
-                part = min(count - 1, <size_t>ITEMS_BETWEEN_SIGNALS)
+                part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
                 with nogil:
                     c.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
                 count -= part
