@@ -1,8 +1,13 @@
-"""Shares large tasks among threads. Values never depend on how many there are."""
+"""Shares large tasks among threads. Values never depend on how many there are.
 
+The caller takes no lock and never waits for a thread to start. ThreadPoolExecutor does both, and so
+can hang under a memory cap, or when a signal handler forks.
+"""
+
+import _thread
 import contextlib
 import os
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 from opake._checks import Integer, integer_between
 from opake._engine import Task
@@ -27,8 +32,6 @@ def set_num_threads(num_threads: Integer) -> None:
     """
     global _thread_count
     _thread_count = integer_between(num_threads, "num_threads", 1, MAX_THREADS)
-    if _thread_count - 1 > _pool_size:
-        _replace_pool()
 
 
 def run(task: Task) -> None:
@@ -37,10 +40,7 @@ def run(task: Task) -> None:
     threads = min(_thread_count, task.size // _ELEMENTS_PER_THREAD)
     process = os.getpid()
     try:
-        # When no thread can start, as during shutdown, the caller does all the work.
-        with contextlib.suppress(RuntimeError):
-            for _ in range(threads - 1):
-                _pool.submit(task.work, threads)
+        _invite_helpers(task, threads)
         task.work(threads)
     finally:
         if os.getpid() == process:
@@ -62,14 +62,30 @@ def _default_count() -> int:
     return min(cpus or 1, MAX_THREADS)
 
 
-def _replace_pool() -> None:
-    global _pool, _pool_size
-    _pool_size = max(_thread_count - 1, 1)
-    _pool = ThreadPoolExecutor(_pool_size, "opake")
+def _invite_helpers(task: Task, threads: int) -> None:
+    global _helper_count
+    # When no thread can start, as during shutdown, the caller does all the work.
+    with contextlib.suppress(RuntimeError):
+        while _helper_count < threads - 1:
+            _thread.start_new_thread(_help, (_invitations,))
+            _helper_count += 1
+    for _ in range(min(threads - 1, _helper_count - _invitations.qsize())):
+        _invitations.put((task, threads))
 
 
-_pool: ThreadPoolExecutor
-_pool_size: int
+def _help(invitations: SimpleQueue[tuple[Task, int]]) -> None:
+    while True:
+        task, threads = invitations.get()
+        task.work(threads)
+
+
+def _forget_helpers() -> None:
+    global _invitations, _helper_count
+    _invitations, _helper_count = SimpleQueue(), 0
+
+
+_invitations: SimpleQueue[tuple[Task, int]]
+_helper_count: int
 _thread_count = _default_count()
-_replace_pool()
-os.register_at_fork(after_in_child=_replace_pool)  # a child has none of its parent's threads
+_forget_helpers()
+os.register_at_fork(after_in_child=_forget_helpers)  # a child has none of its parent's threads

@@ -22,13 +22,14 @@ def report(monkeypatch, capsys):
     return lambda: (main(), capsys.readouterr().out)
 
 
-def test_it_describes_and_checks_this_machine():
+def test_it_describes_and_checks_this_machine(monkeypatch):
+    monkeypatch.setenv("OPAKE_NUM_THREADS", "1")
     command = [sys.executable, "-m", "opake"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
     assert (result.returncode, result.stderr) == (0, "")
     assert f"opake {opake.__version__}" in result.stdout
     assert f"instruction set: {_engine.current_isa()}\n" in result.stdout
-    assert f"threads: {opake.get_num_threads()}\n" in result.stdout
+    assert "threads: 1\n" in result.stdout
     for isa in _engine.supported_isas():
         assert f"cpu, {isa}: {MATCH}\n" in result.stdout
     gpus = f"cuda:0: {MATCH}" if machine.real_gpu_count() else "GPUs: none can be used"

@@ -17,6 +17,8 @@ import os, signal, sys, threading, time
 import numpy as np, opake
 from opake.random import bernoulli, key, normal, permutation
 signal.signal(signal.SIGINT, signal.default_int_handler)
+def thread_count():
+    return len(os.listdir("/proc/self/task"))
 def signal_once_written(array, number):
     def watch():
         while not array[0]:
@@ -97,7 +99,7 @@ def test_a_child_forked_during_a_threaded_fill_can_use_threads():
     for _ in range(8):
         time.sleep(0.01)
         if os.fork() == 0:
-            print(normal(key(1), {LARGE})[-1].astype(str), threading.active_count() > 1, flush=True)
+            print(normal(key(1), {LARGE})[-1].astype(str), thread_count() > 1, flush=True)
             os._exit(0)
         os.wait()
     os._exit(0)
@@ -138,11 +140,12 @@ def test_ctrl_c_stops_a_shuffle_of_long_rows():
 
 def test_helpers_are_few_and_let_go_of_the_result():
     script = """
+    before = thread_count()
     for _ in range(500):
         normal(key(1), 2**18).resize(1)
-    print(threading.active_count())
+    print(thread_count() - before)
     """
-    assert run(script, prelude=PRELUDE + "opake.set_num_threads(2)", OPAKE_NUM_THREADS="1") == "2"
+    assert run(script, prelude=PRELUDE + "opake.set_num_threads(2)", OPAKE_NUM_THREADS="1") == "1"
 
 
 def test_large_draws_work_while_the_interpreter_exits():
@@ -188,6 +191,21 @@ def test_an_impossible_allocation_under_a_memory_cap_moves_no_state():
     print(normal(key(1), {LARGE})[-1].astype(str))
     """
     assert run(script) == "0 " * 6 + LAST_OF_LARGE
+
+
+@pytest.mark.parametrize("room", [2**20, 2**23 + 2**13, 2**23 + 2**14])
+def test_a_draw_finishes_when_a_memory_cap_stops_its_helpers_starting(room):
+    script = f"""
+    import resource
+    out = np.ones({LARGE}, np.float32)
+    opake.set_num_threads(4)
+    in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + {room}, -1))
+    normal(key(1), out=out)
+    resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+    print(out[-1].astype(str))
+    """
+    assert run(script) == LAST_OF_LARGE
 
 
 def test_an_output_past_2_to_the_32_elements_needs_no_other_memory():
