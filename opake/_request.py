@@ -14,6 +14,10 @@ Draw: TypeAlias = Literal[
 ]
 Parameters: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 
+#: CUDA's legacy default stream. torch and Numba call it 0, but an environment variable can make
+#: NVIDIA's bindings read 0 as the thread's own stream.
+DEFAULT_STREAM = 1
+
 
 @dataclass(slots=True)
 class Destination:

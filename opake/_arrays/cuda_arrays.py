@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from opake._arrays.device_array import DeviceArray, download
 from opake._arrays.overlap import byte_bounds
-from opake._cuda import DEFAULT_STREAM, driver
+from opake._cuda import driver
 from opake._dtypes import TYPES, ElementType, element_type
-from opake._request import Destination, row_major
+from opake._request import DEFAULT_STREAM, Destination, row_major
 from opake.exceptions import ConfigurationError, InputTypeError
 
 _BY_TYPESTR = {each.numpy.str: each for name, each in TYPES.items() if name != "bfloat16"}

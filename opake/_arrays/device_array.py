@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from opake._arrays import dlpack
 from opake._arrays.overlap import byte_bounds
 from opake._checks import integer_between
-from opake._cuda import DEFAULT_STREAM, driver
+from opake._cuda import driver
 from opake._dtypes import ElementType
 from opake._engine import address
-from opake._request import Destination
+from opake._request import DEFAULT_STREAM, Destination
 from opake.exceptions import OpakeError
 
 

@@ -6,10 +6,9 @@ import torch
 from numpy.typing import NDArray
 from torch.autograd.forward_ad import unpack_dual
 
-from opake._cuda import DEFAULT_STREAM
 from opake._dtypes import element_type
 from opake._engine import prefer_huge_pages
-from opake._request import Destination
+from opake._request import DEFAULT_STREAM, Destination
 from opake.exceptions import ConfigurationError, InputTypeError
 
 

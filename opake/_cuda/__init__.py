@@ -9,10 +9,6 @@ from collections.abc import Callable
 
 from opake._request import Destination, Request
 
-#: The legacy default stream. torch and Numba call it 0, but an environment variable can make
-#: NVIDIA's bindings read 0 as the thread's own stream.
-DEFAULT_STREAM = 1
-
 
 @functools.cache
 def backend(index: int) -> Callable[[Request, Destination], None]:

@@ -10,6 +10,7 @@ from cuda.bindings import driver as api
 from opake import _cuda
 from opake._cuda import driver
 from opake._cuda.driver import checked
+from opake._request import DEFAULT_STREAM
 from opake.exceptions import OpakeError
 from tests.cuda import fake_driver
 
@@ -52,7 +53,7 @@ class Foreign:
 class Memory:
     """Bytes on a GPU, whose transfers are ordered on one stream."""
 
-    def __init__(self, contents, index=0, stream=_cuda.DEFAULT_STREAM):
+    def __init__(self, contents, index=0, stream=DEFAULT_STREAM):
         contents = np.frombuffer(np.asarray(contents).tobytes(), np.uint8)
         self.device, self.stream, self.size = driver.device(index), stream, contents.size
         with self.device:

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import opake
-from opake._cuda import DEFAULT_STREAM, driver
+from opake._cuda import driver
+from opake._request import DEFAULT_STREAM
 from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.random import add_normal, key, normal, uniform
 from tests import reference
