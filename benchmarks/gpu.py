@@ -8,6 +8,7 @@ It needs CuPy and a CUDA build of torch. Every entry fills the same array on the
 import argparse
 import statistics
 import time
+from collections.abc import Callable
 from functools import partial
 
 import cupy
@@ -16,9 +17,12 @@ import torch
 from cupy_backends.cuda.libs import curand
 from numba import cuda
 from numba.cuda import random as numba_random
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 import opake.cuda  # also what lets Numba compile on NumPy 2.5
 from opake import random
+
+Call = Callable[[], object]
 
 ROUNDS, CALLS = 15, 5
 SMALL_ELEMENTS, SMALL_CALLS = 1024, 200
@@ -32,11 +36,11 @@ TARGETS = {("uniform", FILL): 0.9, ("normal", "torch"): 1.0, ("normal", CURAND):
 SMALL_TARGET_MICROSECONDS = 30
 
 
-def numba_call(draw, dtype, array):
+def numba_call(draw: str, dtype: str, array: cupy.ndarray) -> Call:
     next_value = getattr(numba_random, f"xoroshiro128p_{draw}_{dtype}")
 
     @cuda.jit
-    def fill(states, out):
+    def fill(states: DeviceNDArray, out: DeviceNDArray) -> None:
         thread = cuda.grid(1)
         for index in range(thread, out.size, cuda.gridsize(1)):
             out[index] = next_value(states, thread)
@@ -45,14 +49,14 @@ def numba_call(draw, dtype, array):
     return partial(fill[NUMBA_GRID], states, cuda.as_cuda_array(array))
 
 
-def curand_call(draw, dtype, array):
+def curand_call(draw: str, dtype: str, array: cupy.ndarray) -> Call:
     generator = curand.createGenerator(curand.CURAND_RNG_PSEUDO_PHILOX4_32_10)
     function = getattr(curand, f"generate{draw.title()}{'Double' if dtype == 'float64' else ''}")
     parameters = (0.0, 1.0) if draw == "normal" else ()
     return partial(function, generator, array.data.ptr, array.size, *parameters)
 
 
-def large_calls(draw, dtype, elements):
+def large_calls(draw: str, dtype: str, elements: int) -> dict[str, Call]:
     out = torch.empty(elements, dtype=getattr(torch, dtype), device="cuda")
     calls = {
         "opake": partial(getattr(random, draw), KEY, out=out),
@@ -68,7 +72,7 @@ def large_calls(draw, dtype, elements):
     return calls
 
 
-def small_calls():
+def small_calls() -> dict[str, Call]:
     tensor, array = torch.empty(SMALL_ELEMENTS, device="cuda"), cupy.empty(SMALL_ELEMENTS, "f4")
     generator, rows = cupy.random.default_rng(1), tensor.view(8, -1)
     return {
@@ -82,7 +86,7 @@ def small_calls():
     }
 
 
-def gpu_seconds(call):
+def gpu_seconds(call: Call) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     call()  # keeps the GPU busy while the host queues the rest
     start.record()
@@ -93,7 +97,7 @@ def gpu_seconds(call):
     return start.elapsed_time(end) / 1e3 / CALLS
 
 
-def host_seconds(call):
+def host_seconds(call: Call) -> float:
     torch.cuda.synchronize()
     start = time.perf_counter()
     for _ in range(SMALL_CALLS):
@@ -101,17 +105,17 @@ def host_seconds(call):
     return (time.perf_counter() - start) / SMALL_CALLS
 
 
-def medians(calls, timer):
+def medians(calls: dict[str, Call], timer: Callable[[Call], float]) -> dict[str, float]:
     """The rivals take turns. The first round, which compiles, is dropped."""
     rounds = [{name: timer(call) for name, call in calls.items()} for _ in range(ROUNDS + 1)]
     return {name: statistics.median(times[name] for times in rounds[1:]) for name in calls}
 
 
-def verdict(target, met):
+def verdict(target: str, met: bool) -> str:
     return f"  target {target}: {'met' if met else 'MISSED'}"
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--elements", type=int, default=2**28, help="an even number")
     elements = parser.parse_args().elements

@@ -5,6 +5,7 @@ python examples/augmented_loader.py
 
 import hashlib
 import multiprocessing
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,13 +19,13 @@ KEY = key(7)
 class Augmented(Dataset):
     """Indexed by (epoch, sample), so the workers hold no state that could fall behind."""
 
-    def __init__(self, images):
+    def __init__(self, images: np.ndarray) -> None:
         self.images = images
 
-    def __len__(self):
+    def __len__(self) -> int:
         return len(self.images)
 
-    def __getitem__(self, index):
+    def __getitem__(self, index: tuple[int, int]) -> np.ndarray:
         epoch, sample = index
         shift = integers(fold_in(KEY, "example.shift", epoch), 2, low=-2, high=3, offset=sample)
         image = np.roll(self.images[sample], shift, axis=(-2, -1))
@@ -33,13 +34,13 @@ class Augmented(Dataset):
         return add_normal(fold_in(KEY, "example.noise", epoch), image, std=0.05, offset=sample)
 
 
-def load_epoch(dataset, epoch, **loader_options):
+def load_epoch(dataset: Augmented, epoch: int, **loader_options: Any) -> torch.Tensor:
     order = permutation(fold_in(KEY, "example.order"), len(dataset), offset=epoch)
     sampler = [(epoch, sample) for sample in order.tolist()]
     return torch.cat(list(DataLoader(dataset, sampler=sampler, **loader_options)))
 
 
-def main():
+def main() -> None:
     dataset = Augmented(uniform(fold_in(KEY, "example.images"), (100, 3, 16, 16)))
     settings = [{"batch_size": 1}, {"batch_size": 32}]
     for method, batch_size in [("fork", 7), ("spawn", 64)]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from sklearn.datasets import load_digits
+from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 
 from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
@@ -20,14 +21,16 @@ KEY = key(2024)
 STEPS, TRAINING_SIZE, SAMPLE_RATE = 150, 1500, 0.08
 MAX_NORM, NOISE_MULTIPLIER, LEARNING_RATE = 1.0, 1.2, 1.0
 
+Weights = dict[str, Tensor]
 
-def clipped_sum(model, weights, images, labels):
+
+def clipped_sum(model: nn.Module, weights: Weights, images: Tensor, labels: Tensor) -> Weights:
     """The sum of the examples' gradients, each clipped to MAX_NORM."""
     if len(labels) == 0:  # an empty batch still gets its noise
         return {name: torch.zeros_like(weight) for name, weight in weights.items()}
 
-    def loss(weights, image, label):
-        return torch.nn.functional.cross_entropy(functional_call(model, weights, image), label)
+    def loss(weights: Weights, image: Tensor, label: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(functional_call(model, weights, image), label)
 
     grads = vmap(grad(loss), in_dims=(None, 0, 0))(weights, images, labels)
     norms = torch.cat([g.flatten(1) for g in grads.values()], dim=1).norm(dim=1)
@@ -35,13 +38,13 @@ def clipped_sum(model, weights, images, labels):
     return {name: torch.tensordot(scales, g, dims=1) for name, g in grads.items()}
 
 
-def train(checkpoint=None, stop_after=STEPS):
+def train(checkpoint: Path | None = None, stop_after: int = STEPS) -> None:
     pixels, digits = load_digits(return_X_y=True)
     order = permutation(fold_in(KEY, "example.split"), len(digits))
     images, labels = torch.tensor(pixels[order] / 16).float(), torch.tensor(digits[order])
 
     set_reproducible_pytorch_seed(KEY)
-    model = torch.nn.Sequential(torch.nn.Linear(64, 32), torch.nn.Tanh(), torch.nn.Linear(32, 10))
+    model = nn.Sequential(nn.Linear(64, 32), nn.Tanh(), nn.Linear(32, 10))
     sampler = PoissonSampler(range(TRAINING_SIZE), SAMPLE_RATE, stop_after, key=KEY)
     noise_fn, state = gaussian_noise(noise_multiplier=NOISE_MULTIPLIER, max_norm=MAX_NORM, key=KEY)
     if checkpoint and checkpoint.exists():

@@ -8,15 +8,16 @@ import math
 
 import numpy as np
 from numba import cuda
+from numba.cuda.cudadrv.devicearray import DeviceNDArray
 
 from opake.cuda import normal_float32
-from opake.random import key, normal
+from opake.random import RngKey, key, normal
 
 PATHS, STEPS, BARRIER = 2**20, 400, 30.0
 
 
 @cuda.jit
-def highest_points(seed, highest):
+def highest_points(seed: np.uint64, highest: DeviceNDArray) -> None:
     for path in range(cuda.grid(1), highest.size, cuda.gridsize(1)):
         position = peak = np.float32(0)
         for step in range(STEPS):
@@ -25,12 +26,12 @@ def highest_points(seed, highest):
         highest[path] = peak
 
 
-def replayed(walk_key, paths):
+def replayed(walk_key: RngKey, paths: np.ndarray) -> np.ndarray:
     steps = normal(walk_key, STEPS, offset=paths)
     return np.cumsum(steps, axis=1).max(axis=1, initial=0)
 
 
-def main():
+def main() -> None:
     walk_key = key(2024)
     on_gpu = cuda.device_array(PATHS, np.float32)
     highest_points[1024, 256](np.uint64(walk_key.seed), on_gpu)

@@ -20,7 +20,7 @@ from opake._cuda.variants import VECTOR_BYTES, Variant
 from tests.cuda.kernel_table import assembled, contiguous_variants
 
 
-def disassembled(variant, architecture):
+def disassembled(variant: Variant, architecture: str) -> str:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         cubin.write(assembled(kernels.ptx(variant), architecture))
         cubin.flush()
@@ -28,7 +28,7 @@ def disassembled(variant, architecture):
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
-def main_loop(listing):
+def main_loop(listing: str) -> list[str]:
     """The instructions on the shortest path from the 16-byte store back to itself."""
     code, labels = [], {}
     for label, instruction in re.findall(r"^(\.L\w+):|/\*\w{4}\*/\s+(.*?) ?;", listing, re.M):
@@ -51,7 +51,7 @@ def main_loop(listing):
     raise ValueError("the store is not in a loop")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--architecture", default="sm_90")
     parser.add_argument("--show", nargs=3, metavar=("DRAW", "DTYPE", "FORM"), help="list one loop")

@@ -4,7 +4,8 @@ float32 is covered in full through tests/reference.py, which the tests hold equa
 bit for bit. float64 is sampled from the real kernels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -72,7 +73,7 @@ def float64_errors(offset: int) -> tuple[float, float]:
     )
 
 
-def worst(measure, inputs) -> np.ndarray:
+def worst(measure: Callable[[Any], tuple[float, float]], inputs: Iterable[Any]) -> np.ndarray:
     return np.max([measure(chunk) for chunk in inputs], axis=0)
 
 

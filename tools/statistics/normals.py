@@ -1,5 +1,8 @@
 """Tests 10^10 float32 normals from the real kernels. See docs/statistics.md."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from scipy import stats
 
@@ -40,7 +43,7 @@ def bin_of(size: float) -> int:
     return int(np.float32(size).view(np.uint32)) >> BIN_SHIFT
 
 
-def results(means: np.ndarray, counts: np.ndarray):
+def results(means: np.ndarray, counts: np.ndarray) -> Iterator[tuple[str, float, float, float]]:
     """Yields each statistic's name, its observed and expected values, and a two-sided p."""
     for (name, (expected, variance)), mean in zip(MOMENTS.items(), means, strict=True):
         terms = COUNT // 2 if name.startswith("pairs") else COUNT
@@ -65,7 +68,7 @@ def results(means: np.ndarray, counts: np.ndarray):
         yield f"count beyond {sigma} sigma", beyond, law.mean(), two_sided(law, beyond)
 
 
-def two_sided(law, value) -> float:
+def two_sided(law: Any, value: float) -> float:
     # The step down makes the upper tail of a count include the count itself.
     return min(1, 2 * law.cdf(value), 2 * law.sf(np.nextafter(value, 0)))
 
