@@ -17,6 +17,7 @@ COMPILE_FLAGS = [
     "-fno-tree-ter",  # or GCC undoes the kernels' interleaving of independent chains
     "-fvisibility=hidden",
     "-g0",
+    "-pthread",
 ]
 
 STREAM_SOURCES = ["_ext/stream.c"]

@@ -1,31 +1,32 @@
-/* Hands out the chunks of one task to whichever threads turn up. */
+/* Hands out the chunks of a task to its caller and to helper threads.
+ *
+ * Helpers never enter Python, so the GIL, interpreter shutdown, gevent's patches and
+ * threading.stack_size do not affect them. */
 #pragma once
-#include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
-typedef struct {
-    _Atomic int64_t claimed, finished;
-    int64_t size;
-} shared_range;
+/* Starts zeroed. Its owner sets the first four fields. */
+typedef struct shared_task {
+    void (*do_chunk)(void *context, int64_t begin, int64_t count);
+    void *context;
+    int64_t size, unit; /* in items; every chunk but the last is a whole number of units */
 
-enum { MOST_UNITS = 32 };
+    _Atomic int64_t claimed;
+    _Atomic int helping;
+    int most_helpers;
+    pid_t process;
+    struct shared_task *next;
+} shared_task;
 
-/* Claims some units of items from `*begin` on, and returns how many items. Early chunks are
- * megabytes long, so that threads seldom fault in and zero the same huge page at once. Late ones
- * are short, so that the threads finish together. */
-static inline int64_t claim(shared_range *range, int64_t unit, int threads, int64_t *begin) {
-    const int64_t share = (range->size - range->claimed) / (2 * threads * unit);
-    const int64_t most = unit * (share < 1 ? 1 : share > MOST_UNITS ? MOST_UNITS : share);
-    *begin = atomic_fetch_add(&range->claimed, most);
-    const int64_t left = range->size - *begin;
-    return left < 0 ? 0 : left < most ? left : most;
-}
+/* Invites helpers without waiting for them. If none can start, the caller does all the work. */
+void start_sharing(shared_task *task, int most_helpers);
 
-static inline void report_finished(shared_range *range, int64_t count) { range->finished += count; }
+/* Does up to `chunks` chunks, and returns whether any may be left. */
+bool do_chunks(shared_task *task, int chunks);
 
-/* Gives out no more, and waits for the chunks that are under way. */
-static inline void stop_sharing(shared_range *range) {
-    const int64_t claimed = atomic_exchange(&range->claimed, range->size);
-    while (range->finished < (claimed < range->size ? claimed : range->size)) sched_yield();
-}
+/* Gives out no more chunks, and waits for those under way. Returns false in a child forked since
+ * start_sharing, where they will never be finished. */
+bool stop_sharing(shared_task *task);

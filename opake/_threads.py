@@ -1,13 +1,6 @@
-"""Shares large tasks among threads. Values never depend on how many there are.
+"""Decides how many threads share a task. Values never depend on how many there are."""
 
-The caller takes no lock and never waits for a thread to start. ThreadPoolExecutor does both, and so
-can hang under a memory cap, or when a signal handler forks.
-"""
-
-import _thread
-import contextlib
 import os
-from queue import SimpleQueue
 
 from opake._checks import Integer, integer_between
 from opake._engine import Task
@@ -36,16 +29,8 @@ def set_num_threads(num_threads: Integer) -> None:
 
 def run(task: Task) -> None:
     if _thread_count == 1 or task.size < 2 * _ELEMENTS_PER_THREAD:
-        return task.work()
-    threads = min(_thread_count, task.size // _ELEMENTS_PER_THREAD)
-    process = os.getpid()
-    try:
-        _invite_helpers(task, threads)
-        task.work(threads)
-    finally:
-        if os.getpid() == process:
-            task.close()
-    if os.getpid() != process:
+        return task.run()
+    if not task.run_with_helpers(min(_thread_count, task.size // _ELEMENTS_PER_THREAD) - 1):
         raise OpakeError(
             "a signal handler forked during this draw, so the child has only part of it"
         )
@@ -62,30 +47,4 @@ def _default_count() -> int:
     return min(cpus or 1, MAX_THREADS)
 
 
-def _invite_helpers(task: Task, threads: int) -> None:
-    global _helper_count
-    # When no thread can start, as during shutdown, the caller does all the work.
-    with contextlib.suppress(RuntimeError):
-        while _helper_count < threads - 1:
-            _thread.start_new_thread(_help, (_invitations,))
-            _helper_count += 1
-    for _ in range(min(threads - 1, _helper_count - _invitations.qsize())):
-        _invitations.put((task, threads))
-
-
-def _help(invitations: SimpleQueue[tuple[Task, int]]) -> None:
-    while True:
-        task, threads = invitations.get()
-        task.work(threads)
-
-
-def _forget_helpers() -> None:
-    global _invitations, _helper_count
-    _invitations, _helper_count = SimpleQueue(), 0
-
-
-_invitations: SimpleQueue[tuple[Task, int]]
-_helper_count: int
 _thread_count = _default_count()
-_forget_helpers()
-os.register_at_fork(after_in_child=_forget_helpers)  # a child has none of its parent's threads

@@ -19,11 +19,12 @@ from opake.random import bernoulli, key, normal, permutation
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def thread_count():
     return len(os.listdir("/proc/self/task"))
-def signal_once_written(array, number):
+def signal_once_written(array, *numbers):
     def watch():
         while not array[0]:
             time.sleep(0.001)
-        os.kill(os.getpid(), number)
+        for number in numbers:
+            os.kill(os.getpid(), number)
     threading.Thread(target=watch).start()
 """
 LARGE = 2**21
@@ -148,6 +149,60 @@ def test_helpers_are_few_and_let_go_of_the_result():
     assert run(script, prelude=PRELUDE + "opake.set_num_threads(2)", OPAKE_NUM_THREADS="1") == "1"
 
 
+def test_idle_helpers_leave_and_others_start_later():
+    script = f"""
+    opake.set_num_threads(3)
+    before = thread_count()
+    for _ in range(2):
+        print(normal(key(1), {LARGE})[-1].astype(str), thread_count() - before)
+        while thread_count() > before:
+            time.sleep(0.05)
+    """
+    assert run(script).splitlines() == [f"{LAST_OF_LARGE} 2"] * 2
+
+
+def test_a_helper_moves_on_to_a_draw_that_began_while_it_was_busy():
+    script = """
+    opake.set_num_threads(2)
+    first, second = np.zeros(2**30, bool), np.zeros(2**30, bool)
+    def leave_the_rest_to_the_helper(*_):
+        while not second[-1]:
+            time.sleep(0.01)
+    signal.signal(signal.SIGUSR1, leave_the_rest_to_the_helper)
+    signal_once_written(second, signal.SIGUSR1)
+    threading.Thread(target=lambda: bernoulli(key(1), p=1, out=first)).start()
+    while not first[0]:
+        time.sleep(0.001)
+    normal(key(1), 2**18)
+    print(bernoulli(key(1), p=1, out=second).all())
+    """
+    assert run(script) == "True"
+
+
+def test_helpers_ignore_the_stack_size_of_python_threads():
+    script = f"""
+    threading.stack_size(2**15)
+    opake.set_num_threads(3)
+    for _ in range(5):
+        permutation(key(1), {LARGE})
+        print(normal(key(1), out=np.empty((2**10, 2**11), "f4").T)[-1, -1].astype(str))
+    """
+    assert run(script).splitlines() == [LAST_OF_LARGE] * 5
+
+
+@pytest.mark.parametrize("patched_first", [False, True])
+def test_helpers_are_real_threads_under_gevent(patched_first):
+    patch = "from gevent import monkey; monkey.patch_all()\n"
+    script = f"""
+    opake.set_num_threads(2)
+    before = thread_count()
+    print(normal(key(1), {LARGE})[-1].astype(str), thread_count() - before)
+    time.sleep(0.01)  # a helper that was a greenlet would run here, and block
+    """
+    prelude = patch + PRELUDE if patched_first else PRELUDE + patch
+    assert run(script, prelude) == f"{LAST_OF_LARGE} 1"
+
+
 def test_large_draws_work_while_the_interpreter_exits():
     script = f"""
     import atexit
@@ -174,6 +229,25 @@ def test_ctrl_c_stops_a_large_draw_and_its_threads(threads):
     assert run(script).splitlines() == ["False True", LAST_OF_LARGE]
 
 
+def test_a_second_signal_does_not_leave_helpers_writing():
+    script = """
+    opake.set_num_threads(2)
+    out = np.zeros(2**31, bool)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    signal_once_written(out, signal.SIGINT, signal.SIGTERM)
+    try:
+        try:
+            bernoulli(key(1), p=1, out=out)
+        finally:
+            time.sleep(1)  # the later signal may not have arrived yet
+    except BaseException:
+        written = np.count_nonzero(out[::4096])
+        time.sleep(0.2)
+        print(out[-1], np.count_nonzero(out[::4096]) == written)
+    """
+    assert run(script) == "False True"
+
+
 def test_an_impossible_allocation_under_a_memory_cap_moves_no_state():
     script = f"""
     import resource
@@ -193,7 +267,7 @@ def test_an_impossible_allocation_under_a_memory_cap_moves_no_state():
     assert run(script) == "0 " * 6 + LAST_OF_LARGE
 
 
-@pytest.mark.parametrize("room", [2**20, 2**23 + 2**13, 2**23 + 2**14])
+@pytest.mark.parametrize("room", [2**19, 2**20 + 2**13, 2**20 + 2**14, 2**21 + 2**14])
 def test_a_draw_finishes_when_a_memory_cap_stops_its_helpers_starting(room):
     script = f"""
     import resource

@@ -94,43 +94,41 @@ cdef class Task:
     """Work on `size` elements, in items that any number of threads may share."""
 
     cdef readonly int64_t size
-    cdef c.shared_range range
-    cdef int64_t items_per_unit
+    cdef c.shared_task shared
     cdef object borrowed  # whatever owns the memory
 
     cdef void divide(self, int64_t size, int64_t items) noexcept:
-        self.size, self.range.size = size, items
-        self.items_per_unit = UNIT if items == size else UNIT // (size // items)
+        self.size, self.shared.size = size, items
+        self.shared.unit = UNIT if items == size else UNIT // (size // items)
+        self.shared.do_chunk, self.shared.context = do_chunk_of, <void *>self
 
-    def work(self, int threads=1):
-        """As one of `threads`, do chunks until none is left to start."""
+    def run(self):
         cdef bint more = True
         if self.size < c.WORTH_RELEASING_GIL:
-            self.do_some_chunks(threads)
+            c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
             return
         while more:
             PyErr_CheckSignals()
             with nogil:
-                more = self.do_some_chunks(threads)
+                more = c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
 
-    def close(self):
-        """Start no more chunks, and wait for those that other threads have started."""
-        with nogil:
-            c.stop_sharing(&self.range)
-        self.borrowed = None  # a late helper may hold the task for a while yet
-
-    cdef bint do_some_chunks(self, int threads) noexcept nogil:
-        cdef int64_t begin, count
-        for _ in range(CHUNKS_BETWEEN_SIGNALS):
-            count = c.claim(&self.range, self.items_per_unit, threads, &begin)
-            if count == 0:
-                return False
-            self.do_chunk(begin, count)
-            c.report_finished(&self.range, count)
-        return True
+    def run_with_helpers(self, int most_helpers):
+        """Returns whether the work is whole. It is not in a child that a signal handler forked."""
+        cdef bint whole
+        c.start_sharing(&self.shared, most_helpers)
+        try:
+            self.run()
+        finally:  # in Python, a second signal could skip this
+            with nogil:
+                whole = c.stop_sharing(&self.shared)
+        return whole
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         pass
+
+
+cdef void do_chunk_of(void *task, int64_t begin, int64_t count) noexcept nogil:
+    (<Task>task).do_chunk(begin, count)
 
 
 cdef class Fill(Task):

@@ -71,12 +71,14 @@ cdef extern from "pages.h" nogil:
     void prefer_huge_pages(uintptr_t start, size_t size)
 
 cdef extern from "sharing.h" nogil:
-    ctypedef struct shared_range:
-        int64_t size
+    ctypedef struct shared_task:
+        void (*do_chunk)(void *context, int64_t begin, int64_t count) noexcept nogil
+        void *context
+        int64_t size, unit
 
-    int64_t claim(shared_range *range, int64_t unit, int threads, int64_t *begin)
-    void report_finished(shared_range *range, int64_t count)
-    void stop_sharing(shared_range *range)
+    void start_sharing(shared_task *task, int most_helpers)
+    bint do_chunks(shared_task *task, int chunks)
+    bint stop_sharing(shared_task *task)
 
 cdef extern from "sampling.h" nogil:
     void permute(const kernel_table *kernels, uint64_t seed, uint64_t offset, uint64_t n,
