@@ -94,11 +94,17 @@ def is_flat(request: Request, destination: Destination) -> bool:
     parameters, addend = request.parameters, request.addend
     return (
         destination.strides is None
-        and request.steps is None
         and type(request.offset) is int
         and (parameters is None or parameters[0].ndim == parameters[1].ndim == 0)
         and (addend is None or addend.strides is None)
+        and (request.steps is None or _are_row_major(request.steps, destination.shape))
     )
+
+
+def _are_row_major(steps: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+    """True of a region of whole rows, such as a shard."""
+    axes = zip(shape, steps, row_major(shape), strict=True)
+    return all(step == expected or length == 1 for length, step, expected in axes)
 
 
 def merged_axes(request: Request, destination: Destination) -> list[Axis]:

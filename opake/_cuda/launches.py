@@ -17,7 +17,7 @@ from opake._cuda.variants import (
     stored_type,
 )
 from opake._dtypes import ElementType
-from opake._request import Axis, Destination, Draw, Request, is_flat, merged_axes, row_major
+from opake._request import Axis, Destination, Draw, Request, is_flat, merged_axes
 
 #: A variant, and its arguments. The first of those is the number of work items.
 Launch: TypeAlias = tuple[Variant, tuple[int, ...]]
@@ -28,12 +28,6 @@ _NEUTRAL_PARAMETERS = {size: (np.zeros((), f"f{size}"), np.ones((), f"f{size}"))
 
 def contiguous(request: Request, destination: Destination) -> list[Launch] | None:
     """The launches for a flat request whose blocks line up with aligned vectors, or else None."""
-    if destination.strides is not None or type(request.offset) is not int:
-        return None
-    if request.steps:  # a region of whole rows, such as a shard, is flat all the same
-        steps = zip(destination.shape, request.steps, row_major(destination.shape), strict=True)
-        if all(step == expected or length == 1 for length, step, expected in steps):
-            request = replace(request, steps=None)
     if not is_flat(request, destination):
         return None
     addend, parameters, out = request.addend, request.parameters, destination.pointer
