@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from opake import _cpu
+from opake import _cpu, _cuda
 from opake._request import Destination, Request
 
 
@@ -11,8 +11,6 @@ def backend(destination: Destination) -> Callable[[Request, Destination], None]:
     """The function that fills `destination`. This raises if the device cannot be used."""
     if destination.device is None:
         return _cpu.fill
-    from opake import _cuda
-
     return _cuda.backend(destination.device)
 
 
