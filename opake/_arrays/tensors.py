@@ -6,6 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch.autograd.forward_ad import unpack_dual
 
+from opake._arrays.overlap import byte_bounds
 from opake._dtypes import element_type
 from opake._engine import prefer_huge_pages
 from opake._request import DEFAULT_STREAM, Destination
@@ -19,7 +20,14 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
         _check_autograd(tensor, name)
     shape = tuple(tensor.shape)
     strides = None if tensor.is_contiguous() else tuple([s * element.size for s in tensor.stride()])
-    described = Destination(tensor, _pointer(tensor, name), shape, strides, element)
+    try:
+        pointer, storage_size = tensor.data_ptr(), tensor.untyped_storage().nbytes()
+    except RuntimeError as error:
+        raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
+    described = Destination(tensor, pointer, shape, strides, element)
+    if 0 not in shape:
+        skipped = int(tensor.storage_offset()) * element.size
+        _check_stored(described, storage_size - skipped, name)
     if not tensor.is_inference():
         described.on_write = torch.autograd.graph.increment_version
     if tensor.is_cuda:
@@ -67,15 +75,8 @@ def _check_autograd(tensor: torch.Tensor, name: str) -> None:
         raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")
 
 
-def _pointer(tensor: torch.Tensor, name: str) -> int:
-    try:
-        pointer, available = tensor.data_ptr(), tensor.untyped_storage().nbytes()
-    except RuntimeError as error:
-        raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
-    if tensor.numel() == 0:
-        return pointer
-    # FSDP, for one, frees a tensor's storage and keeps its shape.
-    last = sum([(n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True)])
-    if not pointer or (tensor.storage_offset() + last + 1) * tensor.element_size() > available:
+def _check_stored(array: Destination, available: int, name: str) -> None:
+    """FSDP, for one, frees a tensor's storage and keeps its shape."""
+    start, end = byte_bounds(array)
+    if not start or end - start > available:
         raise ConfigurationError(f"{name}'s storage is freed, functional, or too small")
-    return pointer

@@ -126,6 +126,16 @@ def test_tensors_that_cannot_be_filled(make, error, message):
     assert rng.bit_generator.state["state"]["position"] == 0
 
 
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[1:], np.s_[:, 1:], np.s_[::2, ::3]], ids=str)
+def test_a_storage_must_reach_the_last_element(view):
+    exact, short = torch.empty(3, 4)[view], torch.empty(3, 4)[view]
+    expected = reference.normal(4, 0, reference.indices(exact.shape))
+    assert_same_bits(values(normal(KEY, out=exact)), expected)
+    short.untyped_storage().resize_(3 * 4 * 4 - 1)
+    with pytest.raises(ConfigurationError, match="storage"):
+        normal(KEY, out=short)
+
+
 def test_a_batched_tensor_is_refused():
     with pytest.raises(InputTypeError, match="out"):
         torch.vmap(lambda row: normal(KEY, out=row))(torch.empty(2, 3))
