@@ -221,7 +221,16 @@ cdef scaled(generator, str method, c.transform_id transform, first_name, first, 
     if source is None:
         arguments = named(first_name, first, second_name, second, size)
         return getattr(NumpyGenerator, method)(generator, **arguments)
+    # Converting the parameters, and taking `low` from `high`, can round.
+    cdef c.float_mode mode = c.enter_ieee_mode()
+    try:
+        return draw_scaled(source, method, transform, first_name, first, second_name, second, size)
+    finally:
+        c.leave_ieee_mode(mode)
 
+
+cdef draw_scaled(Philox4x32 source, str method, c.transform_id transform, first_name, first,
+                 second_name, second, size):
     cdef double values[2]
     cdef uint64_t parameters[2]
     if (is_real(first) and is_real(second)) or as_doubles(first).ndim == as_doubles(second).ndim == 0:

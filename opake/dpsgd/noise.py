@@ -12,6 +12,7 @@ from opake import _arrays, _dispatch
 from opake._arrays.overlap import first_shared_pair
 from opake._checks import flag, wrong_type
 from opake._eager import eager
+from opake._engine import IeeeMode
 from opake._key import philox_key
 from opake._optional import require
 from opake._request import Destination
@@ -101,6 +102,14 @@ def gaussian_noise(
     >>> noisy["weight"].shape, state.step
     ((2, 3), 1)
     """
+    with IeeeMode():
+        std = _standard_deviation(noise_multiplier, max_norm)
+    state = GaussianNoiseState(key)
+    require("optree", "dpsgd")
+    return functools.partial(_add_noise, std), state
+
+
+def _standard_deviation(noise_multiplier: object, max_norm: object) -> float:
     multiplier = real_number(noise_multiplier, "noise_multiplier")
     norm = real_number(max_norm, "max_norm")
     if not 0 <= multiplier < math.inf:
@@ -112,9 +121,7 @@ def gaussian_noise(
     std = abs(multiplier * norm)
     if multiplier and not 0 < std < math.inf:
         raise ConfigurationError(f"noise_multiplier * max_norm rounds to {std} in float64")
-    state = GaussianNoiseState(key)
-    require("optree", "dpsgd")
-    return functools.partial(_add_noise, std), state
+    return std
 
 
 # A pickled noise_fn names this function, so its name and first argument must stay.

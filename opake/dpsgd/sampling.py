@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from opake._checks import MAX_ELEMENTS, Integer, integer_between, wrong_type
 from opake._eager import eager
+from opake._engine import IeeeMode
 from opake._key import philox_key
 from opake.dpsgd._checks import STATE_VERSION, real_number, step_number, stored_seed, stored_state
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -184,7 +185,7 @@ class PoissonSampler:
             count = min(int(expected + 3 * math.sqrt(expected)) + 2, _GAPS_PER_ROUND)
             region = slice(drawn, drawn + count)
             waits = exponential(step_key, MAX_ELEMENTS, dtype="float64", region=region)
-            with np.errstate(all="ignore"):
+            with IeeeMode(), np.errstate(all="ignore"):
                 gaps = np.minimum(waits / self._hazard, float(MAX_ELEMENTS)).astype(np.int64)
             indices = last + np.cumsum(gaps + 1)
             # The sums can wrap around, but only after the first one that is past the end.
@@ -211,4 +212,5 @@ def _hazard(rate: float) -> float:
     context = decimal.Context(1100, decimal.ROUND_HALF_EVEN, -9999, 9999, clamp=0, traps=[])
     miss = context.subtract(1, decimal.Decimal.from_float(rate))
     context.prec = 60
-    return -float(context.ln(miss))
+    with IeeeMode():
+        return -float(context.ln(miss))

@@ -2,6 +2,7 @@
 
 from onnx import ModelProto, helper
 
+from opake._engine import IeeeMode
 from opake.onnx import _graphs, _operators
 from opake.onnx._downgrade import check_ours, is_ours, restore_standard
 from opake.onnx._expansions import expand
@@ -42,7 +43,8 @@ def lower_and_list(model: ModelProto) -> tuple[ModelProto, list[str]]:
             reason = f"the type of {site.node.input[0]!r} is unknown; declare it in value_info"
             raise _graphs.refusal(site.node, reason)
         else:
-            nodes = expand(site.node, helper.tensor_dtype_to_np_dtype(element), names)
+            with IeeeMode():
+                nodes = expand(site.node, helper.tensor_dtype_to_np_dtype(element), names)
             _graphs.replace_node(site.graph, site.position, nodes)
     _operators.drop_domain(copy)
     restore_weights(copy, model)

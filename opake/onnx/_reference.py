@@ -9,6 +9,7 @@ from onnx import NodeProto, helper, numpy_helper
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops import load_op
 
+from opake._engine import IeeeMode
 from opake.exceptions import ConfigurationError, OpakeError
 from opake.onnx import _operators
 from opake.onnx._graphs import refusal
@@ -86,7 +87,10 @@ class _Operator(OpRun):
     op_schema = None
 
     def _run(self, *given: Any, **attributes: Any) -> tuple[Array, ...]:
-        node = self._bound_node(attributes)
+        with IeeeMode():
+            return self._run_node(self._bound_node(attributes), given)
+
+    def _run_node(self, node: NodeProto, given: tuple[Any, ...]) -> tuple[Array, ...]:
         arrays = {
             name: np.asarray(value)
             for name, value in zip(node.input, given, strict=True)

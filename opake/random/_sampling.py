@@ -90,7 +90,8 @@ def categorical(
     philox_key(key)
     scores = _arrays.to_host(logits, "logits")
     if scores.dtype != np.float32:
-        scores = reals(scores, "logits")
+        with _engine.IeeeMode():
+            scores = reals(scores, "logits")
     if scores.ndim == 0 or scores.shape[-1] == 0:
         raise ConfigurationError(f"logits needs a last axis of classes, not shape {scores.shape}")
     batch = scores.shape[:-1]
