@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { MOST_UNITS = 32, STACK_BYTES = 1 << 20, IDLE_SECONDS = 1 };
 
@@ -76,20 +76,33 @@ static void *help(void *unused) {
     return NULL;
 }
 
+/* A thread inherits its mask. Signals are for the program's own threads, but a fault in a helper
+ * must still reach faulthandler. */
+static void block_signals(sigset_t *previous) {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_BLOCK, &blocked, previous);
+}
+
 static bool start_helper(void) {
+    sigset_t callers_mask;
     pthread_t thread;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    block_signals(&callers_mask);
     const bool started = pthread_create(&thread, &attributes, help, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &callers_mask, NULL);
     pthread_attr_destroy(&attributes);
     return started;
 }
 
 void start_sharing(shared_task *task, int most_helpers) {
     task->most_helpers = most_helpers;
-    task->process = getpid();
     pthread_mutex_lock(&pool.lock);
     task->next = pool.tasks;
     pool.tasks = task;
@@ -99,13 +112,13 @@ void start_sharing(shared_task *task, int most_helpers) {
 }
 
 bool stop_sharing(shared_task *task) {
-    if (task->process != getpid()) return false;
     task->claimed = task->size;
     pthread_mutex_lock(&pool.lock);
     shared_task **link = &pool.tasks;
-    while (*link != task) link = &(*link)->next;
-    *link = task->next;
+    while (*link && *link != task) link = &(*link)->next;
+    const bool listed = *link != NULL; /* a fork empties the list */
+    if (listed) *link = task->next;
     pthread_mutex_unlock(&pool.lock);
-    while (task->helping) sched_yield();
-    return true;
+    while (listed && task->helping) sched_yield();
+    return listed;
 }

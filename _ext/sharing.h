@@ -6,7 +6,6 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 /* Starts zeroed. Its owner sets the first four fields. */
 typedef struct shared_task {
@@ -17,7 +16,6 @@ typedef struct shared_task {
     _Atomic int64_t claimed;
     _Atomic int helping;
     int most_helpers;
-    pid_t process;
     struct shared_task *next;
 } shared_task;
 

@@ -79,7 +79,7 @@ def prefer_huge_pages(uintptr_t pointer, size_t size):
 
 
 cdef class IeeeMode:
-    """Within this context, NumPy rounds to nearest and keeps subnormals, as the kernels do."""
+    """Within this context, Python and NumPy round to nearest and keep subnormals, as kernels do."""
 
     cdef c.float_mode saved
 
@@ -107,10 +107,12 @@ cdef class Task:
         if self.size < c.WORTH_RELEASING_GIL:
             c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
             return
+        # With many helpers the caller may get little of a core, and its waits cost the draw little.
+        cdef int chunks = max(1, <int>CHUNKS_BETWEEN_SIGNALS // max(1, self.shared.most_helpers))
         while more:
             PyErr_CheckSignals()
             with nogil:
-                more = c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
+                more = c.do_chunks(&self.shared, chunks)
 
     def run_with_helpers(self, int most_helpers):
         """Returns whether the work is whole. It is not in a child that a signal handler forked."""

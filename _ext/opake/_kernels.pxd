@@ -75,6 +75,7 @@ cdef extern from "sharing.h" nogil:
         void (*do_chunk)(void *context, int64_t begin, int64_t count) noexcept nogil
         void *context
         int64_t size, unit
+        int most_helpers
 
     void start_sharing(shared_task *task, int most_helpers)
     bint do_chunks(shared_task *task, int chunks)
