@@ -23,7 +23,7 @@ DEFAULT_STREAM = 1
 class Destination:
     """Strided memory of any library. No two elements overlap; on the host, none need be aligned."""
 
-    #: The user's array. Holding it keeps the memory alive.
+    #: The user's array. Holding it and `storage` keeps the memory alive.
     owner: Any
     pointer: int
     shape: tuple[int, ...]
@@ -36,6 +36,8 @@ class Destination:
     stream: int = 0
     #: Tells the owner's library that the contents change.
     on_write: Callable[[Any], None] | None = None
+    #: A tensor's memory, which another thread may take from it with `set_` or `.data =`.
+    storage: Any = None
 
 
 @dataclass(slots=True)

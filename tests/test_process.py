@@ -179,6 +179,39 @@ def test_a_helper_moves_on_to_a_draw_that_began_while_it_was_busy():
     assert run(script) == "True"
 
 
+def test_helpers_leave_signals_to_the_programs_own_threads():
+    script = f"""
+    opake.set_num_threads(2)
+    normal(key(1), {LARGE})
+    print(signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM]))
+    os.kill(os.getpid(), signal.SIGTERM)
+    print(signal.sigwait([signal.SIGTERM]).name)
+    """
+    assert run(script, OPENBLAS_NUM_THREADS="1").splitlines() == ["set()", "SIGTERM"]
+
+
+@pytest.mark.parametrize("view", ["tensor", "tensor[1:]", "tensor[1::2]"])
+def test_no_view_of_a_tensor_without_memory_is_written(view):
+    script = f"""
+    import torch
+    torch.func.functionalize(lambda tensor: normal(key(1), out={view}))(torch.ones(4))
+    """
+    assert "ConfigurationError: out's storage" in run(script)
+
+
+def test_a_tensors_memory_outlives_a_draw_during_which_it_is_replaced():
+    script = """
+    import torch
+    out = torch.zeros(2**31, dtype=torch.bool)
+    signal.signal(signal.SIGALRM, lambda *_: out.set_() if out[:1].any() else None)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    bernoulli(key(1), p=1, out=out)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    print(out.numel())
+    """
+    assert run(script) == "0"
+
+
 def test_helpers_ignore_the_stack_size_of_python_threads():
     script = f"""
     threading.stack_size(2**15)

@@ -21,13 +21,12 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
     shape = tuple(tensor.shape)
     strides = None if tensor.is_contiguous() else tuple([s * element.size for s in tensor.stride()])
     try:
-        pointer, storage_size = tensor.data_ptr(), tensor.untyped_storage().nbytes()
+        storage, pointer = tensor.untyped_storage(), tensor.data_ptr()
     except RuntimeError as error:
         raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
-    described = Destination(tensor, pointer, shape, strides, element)
+    described = Destination(tensor, pointer, shape, strides, element, storage=storage)
     if 0 not in shape:
-        skipped = int(tensor.storage_offset()) * element.size
-        _check_stored(described, storage_size - skipped, name)
+        _check_stored(described, pointer - int(tensor.storage_offset()) * element.size, name)
     if not tensor.is_inference():
         described.on_write = torch.autograd.graph.increment_version
     if tensor.is_cuda:
@@ -75,8 +74,8 @@ def _check_autograd(tensor: torch.Tensor, name: str) -> None:
         raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")
 
 
-def _check_stored(array: Destination, available: int, name: str) -> None:
+def _check_stored(array: Destination, storage_start: int, name: str) -> None:
     """FSDP, for one, frees a tensor's storage and keeps its shape."""
-    start, end = byte_bounds(array)
-    if not start or end - start > available:
+    _, end = byte_bounds(array)
+    if storage_start <= 0 or end > storage_start + array.storage.nbytes():
         raise ConfigurationError(f"{name}'s storage is freed, functional, or too small")
