@@ -1,3 +1,7 @@
+import contextlib
+import ctypes
+import platform
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -23,6 +27,28 @@ def isa(request):
     _engine.use_isa(request.param)
     yield request.param
     _engine.use_isa(previous)
+
+
+@pytest.fixture(params=["downward", "upward"])
+def directed_rounding(request):
+    """A context manager that sets the C library's rounding mode, and checks that it was kept."""
+    codes = {
+        "x86_64": {"downward": 0x400, "upward": 0x800},
+        "aarch64": {"downward": 0x800000, "upward": 0x400000},
+    }
+    libm = ctypes.CDLL("libm.so.6")
+
+    @contextlib.contextmanager
+    def mode():
+        one, tiny = 1.0, 2.0**-60
+        libm.fesetround(codes[platform.machine()][request.param])
+        try:
+            yield
+            assert one + tiny != one - tiny, "the caller's mode was not put back"
+        finally:
+            libm.fesetround(0)
+
+    return mode
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,6 @@
 """Imports, settings and faults, each in an interpreter of its own."""
 
 import os
-import subprocess
-import sys
-import textwrap
 
 import pytest
 
@@ -11,34 +8,10 @@ import opake
 from opake import _engine
 from opake.exceptions import ConfigurationError, InputTypeError
 from tests import reference
+from tests.fresh_interpreter import PRELUDE, run
 
-PRELUDE = """
-import os, signal, sys, threading, time
-import numpy as np, opake
-from opake.random import bernoulli, key, normal, permutation
-signal.signal(signal.SIGINT, signal.default_int_handler)
-def thread_count():
-    return len(os.listdir("/proc/self/task"))
-def signal_once_written(array, *numbers):
-    def watch():
-        while not array[0]:
-            time.sleep(0.001)
-        for number in numbers:
-            os.kill(os.getpid(), number)
-    threading.Thread(target=watch).start()
-"""
 LARGE = 2**21
 LAST_OF_LARGE = str(reference.normal(1, 0, LARGE - 1))
-
-
-def run(script, prelude=PRELUDE, **variables):
-    ignored = ("OPAKE_ISA", "OPAKE_NUM_THREADS", "OMP_NUM_THREADS")
-    environment = {name: value for name, value in os.environ.items() if name not in ignored}
-    command = [sys.executable, "-c", prelude + textwrap.dedent(script)]
-    done = subprocess.run(
-        command, env=environment | variables, capture_output=True, text=True, timeout=200
-    )
-    return done.stdout.strip() if done.returncode == 0 else done.stderr
 
 
 def test_importing_loads_nothing_heavier_than_numpy():
@@ -188,28 +161,6 @@ def test_helpers_leave_signals_to_the_programs_own_threads():
     print(signal.sigwait([signal.SIGTERM]).name)
     """
     assert run(script, OPENBLAS_NUM_THREADS="1").splitlines() == ["set()", "SIGTERM"]
-
-
-@pytest.mark.parametrize("view", ["tensor", "tensor[1:]", "tensor[1::2]"])
-def test_no_view_of_a_tensor_without_memory_is_written(view):
-    script = f"""
-    import torch
-    torch.func.functionalize(lambda tensor: normal(key(1), out={view}))(torch.ones(4))
-    """
-    assert "ConfigurationError: out's storage" in run(script)
-
-
-def test_a_tensors_memory_outlives_a_draw_during_which_it_is_replaced():
-    script = """
-    import torch
-    out = torch.zeros(2**31, dtype=torch.bool)
-    signal.signal(signal.SIGALRM, lambda *_: out.set_() if out[:1].any() else None)
-    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
-    bernoulli(key(1), p=1, out=out)
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    print(out.numel())
-    """
-    assert run(script) == "0"
 
 
 def test_helpers_ignore_the_stack_size_of_python_threads():

@@ -316,6 +316,13 @@ def test_the_stored_function_and_state_load_and_go_on():
     assert_same_bits(noisy, expected(gradient(), 0, 1000, 2**64 - 42, std=1.25 * 2))
 
 
+def test_noise_does_not_depend_on_the_rounding_mode(directed_rounding):
+    with directed_rounding():
+        noise_fn, state = gaussian_noise(noise_multiplier=1.1, max_norm=0.7, key=key(3))
+        noisy, _ = noise_fn(np.zeros(99), state)
+    assert_same_bits(noisy, expected(np.zeros(99), 0, std=1.1 * 0.7))
+
+
 def test_a_state_from_a_later_release_is_refused():
     state = GaussianNoiseState.__new__(GaussianNoiseState)
     with pytest.raises(ConfigurationError, match="version 2"):

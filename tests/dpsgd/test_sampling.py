@@ -77,6 +77,13 @@ def test_batches_do_not_depend_on_how_many_gaps_are_drawn_at_once(monkeypatch, g
     assert list(sampler()) == [expected_batch(t) for t in range(10)]
 
 
+def test_batches_do_not_depend_on_the_rounding_mode(directed_rounding):
+    size, rate = 2**56, 2e-16  # gaps so long that the quotient's last bit is a whole example
+    with directed_rounding():
+        batches = list(PoissonSampler(range(size), rate, 3, key=key(3)))
+    assert batches == [expected_batch(step, size=size, rate=rate) for step in range(3)]
+
+
 def test_batches_do_not_depend_on_decimal_or_numpy_settings(monkeypatch):
     monkeypatch.setitem(decimal.DefaultContext.traps, decimal.Inexact, True)
     monkeypatch.setattr(decimal.DefaultContext, "Emin", -1)

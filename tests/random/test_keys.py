@@ -62,7 +62,7 @@ def test_reserved_tags_cover_the_mechanisms():
     assert all(tag.startswith("opake.") for tag in RESERVED_TAGS)
 
 
-@pytest.mark.parametrize("value", [True, np.True_, 1.0, None, b"1", [1], np.timedelta64(1)])
+@pytest.mark.parametrize("value", [True, np.True_, 1.0, None, b"1", [1], np.timedelta64(1, "s")])
 def test_other_types_are_refused(value):
     calls = {
         "seed": lambda: key(value),

@@ -19,6 +19,7 @@ from opake.random import (
 )
 from tests import reference
 from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, plain_parameters
+from tests.fresh_interpreter import run
 
 KEY = key(4)
 
@@ -181,6 +182,39 @@ def test_flushing_subnormals_changes_no_value(isa, std):
     finally:
         torch.set_flush_denormal(False)
     assert_same_bits(drawn, reference.normal(4, 0, range(9), std=std))
+
+
+@pytest.mark.parametrize("high", [1e-310, np.float32(1e-40), np.full(9, 1e-40, "f4")], ids=str)
+def test_a_subnormal_span_is_not_flushed(high):
+    torch.set_flush_denormal(True)
+    try:
+        drawn = opake.default_rng(key(1)).uniform(0, high, 9)
+    finally:
+        torch.set_flush_denormal(False)
+    expected = reference.uniform(1, 0, range(9), "float64", 0, np.float64(high))
+    assert drawn.tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("view", ["tensor", "tensor[1:]", "tensor[1::2]"])
+def test_no_view_of_a_tensor_without_memory_is_written(view):
+    script = f"""
+    import torch
+    torch.func.functionalize(lambda tensor: normal(key(1), out={view}))(torch.ones(4))
+    """
+    assert "ConfigurationError: out's storage" in run(script)
+
+
+def test_a_tensors_memory_outlives_a_draw_during_which_it_is_replaced():
+    script = """
+    import torch
+    out = torch.zeros(2**31, dtype=torch.bool)
+    signal.signal(signal.SIGALRM, lambda *_: out.set_() if out[:1].any() else None)
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    bernoulli(key(1), p=1, out=out)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    print(out.numel())
+    """
+    assert run(script) == "0"
 
 
 def test_generator_from_key():
