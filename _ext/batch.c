@@ -102,11 +102,20 @@ static void retry_rejected(batch *b, const void *ranges) {
     }
 }
 
+/* The batch's output, and then its addend or else the output that follows. */
+static wanted_memory memory_for(const batch *b) {
+    const piece *p = b->pieces;
+    const bool dense = b->stride[OUT] > 0 && b->stride[OUT] <= 8;
+    if (!dense || b->block_count < BATCH_BLOCKS) return already_cached(b->words);
+    const bool adds = b->job->first_is_addend && p->at[FIRST] != p->at[OUT];
+    return (wanted_memory){p->at[OUT], adds ? p->at[FIRST] : p->at[OUT] + 4 * BATCH_WORDS};
+}
+
 static void make_words(batch *b) {
     const fill_job *job = b->job;
     const int count = (int)smaller(b->block_count, BATCH_BLOCKS);
-    if (b->is_run) job->kernels->run(&job->key, b->counters[0], count, b->words);
-    else job->kernels->gather(&job->key, b->counters, count, b->words);
+    if (b->is_run) job->kernels->run(&job->key, b->counters[0], count, b->words, memory_for(b));
+    else job->kernels->gather(&job->key, b->counters, count, b->words, memory_for(b));
     if (b->block_count == count) return;
     /* A shifted batch reaches one block further, which is not worth a whole vector step. */
     philox_counter last = b->counters[b->is_run ? 0 : count];

@@ -18,6 +18,8 @@ static inline bool can_run_from(uint64_t block) {
     return (uint32_t)block < UINT32_MAX - BATCH_BLOCKS;
 }
 
+enum { CACHE_LINE = 64 };
+
 #define ALIGNED _Alignas(64)
 #define INLINE static inline __attribute__((always_inline))
 
@@ -78,6 +80,16 @@ typedef enum { AS_WORKING, AS_FLOAT16, AS_BFLOAT16, AS_LOW_16, AS_LOW_8, STORAGE
 
 typedef void convert_kernel(const void *in, size_t count, void *out);
 
+/* Two stretches of memory, each as long as the words being made, to fetch into the cache meanwhile.
+ * Otherwise a batch would first compute and then wait for memory. Any address will do. */
+typedef struct {
+    uintptr_t first, second;
+} wanted_memory;
+
+static inline wanted_memory already_cached(const void *words) {
+    return (wanted_memory){(uintptr_t)words, (uintptr_t)words};
+}
+
 enum { FEISTEL_ROUNDS = 16 };
 
 /* A keyed bijection of [0, rows << column_bits). */
@@ -90,9 +102,11 @@ typedef struct {
 typedef struct {
     const char *name;
     /* `count` consecutive blocks, over which the low word of the block number must not wrap. */
-    void (*run)(const philox_key *key, philox_counter first, size_t count, uint32_t *words);
+    void (*run)(const philox_key *key, philox_counter first, size_t count, uint32_t *words,
+                wanted_memory wanted);
     /* `count` blocks from anywhere. */
-    void (*gather)(const philox_key *key, const philox_counter *at, size_t count, uint32_t *words);
+    void (*gather)(const philox_key *key, const philox_counter *at, size_t count, uint32_t *words,
+                   wanted_memory wanted);
     transform_kernel *transform[TRANSFORM_COUNT];
     convert_kernel *narrow[STORAGE_COUNT];
     convert_kernel *widen[STORAGE_COUNT];

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TILE_BYTES = 24576, TILE_COLUMNS = 96, CACHE_LINE = 64, SHORT_ROW = 16, TINY_ROW = 4 };
+enum { TILE_BYTES = 24576, TILE_COLUMNS = 96, SHORT_ROW = 16, TINY_ROW = 4 };
 
 static bool is_one_row(const fill_axis *rows, const fill_axis *columns) {
     for (int i = 0; i < OPERAND_COUNT; i++)

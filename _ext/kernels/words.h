@@ -23,10 +23,22 @@ INLINE u32v settled(u32v value) {
     return value;
 }
 
+/* Asks for a step's memory a line at a time between its multiplies, since a burst would stall.
+ * A way makes GROUPS cache lines of words, and eight of its rounds are enough to ask for them. */
+INLINE void prefetch_share(wanted_memory wanted, size_t done, int tick) {
+    enum { PERIOD = 8 / GROUPS };
+    if (tick >= 8 * PHILOX_WAYS) return;
+    const size_t at = 16 * done + tick / PERIOD * CACHE_LINE;
+    if (tick % PERIOD == 0) __builtin_prefetch((void *)(wanted.first + at), 0, 3);
+    if (tick % PERIOD == PERIOD / 2) __builtin_prefetch((void *)(wanted.second + at), 0, 2);
+}
+
 /* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
  * orders, so after an even number c0 and c2 are straight again. */
-INLINE void encrypt(const philox_key *restrict key, block_lanes *x, uint32_t *restrict words) {
+INLINE void encrypt(const philox_key *restrict key, block_lanes *x, uint32_t *restrict words,
+                    wanted_memory wanted, size_t done) {
     _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(PHILOX_WAYS) {
+        prefetch_share(wanted, done, r * PHILOX_WAYS + k);
         u32v high_p, low_p, high_q, low_q;
         multiply_wide(x[k].c0, SPLAT(u32v, PHILOX_M0), &high_p, &low_p);
         multiply_wide(x[k].c2, SPLAT(u32v, PHILOX_M1), &high_q, &low_q);
@@ -44,7 +56,7 @@ INLINE void encrypt(const philox_key *restrict key, block_lanes *x, uint32_t *re
 
 /* Only c0 varies, so the compiler lifts half of the first two rounds out of the loop. */
 static void run(const philox_key *restrict key, philox_counter first, size_t count,
-                uint32_t *restrict words) {
+                uint32_t *restrict words, wanted_memory wanted) {
     u32v low = {0};
     EACH(LANES) low[k] = k % 4 * GROUPS + k / 4; /* the order that `transpose` straightens */
     low += (uint32_t)first.block;
@@ -53,12 +65,12 @@ static void run(const philox_key *restrict key, philox_counter first, size_t cou
         EACH(PHILOX_WAYS) x[k] = (block_lanes){
             low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
             SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
-        encrypt(key, x, words + 4 * done);
+        encrypt(key, x, words + 4 * done, wanted, done);
     }
 }
 
 static void gather(const philox_key *restrict key, const philox_counter *at, size_t count,
-                   uint32_t *restrict words) {
+                   uint32_t *restrict words, wanted_memory wanted) {
     for (size_t done = 0; done < count; done += STEP_BLOCKS) {
         block_lanes x[PHILOX_WAYS];
         EACH(PHILOX_WAYS) {
@@ -67,6 +79,6 @@ static void gather(const philox_key *restrict key, const philox_counter *at, siz
             x[k].c1 = turn(x[k].c1);
             x[k].c3 = turn(x[k].c3);
         }
-        encrypt(key, x, words + 4 * done);
+        encrypt(key, x, words + 4 * done, wanted, done);
     }
 }
