@@ -69,10 +69,10 @@ TRANSFORM(uniform_bfloat16) {
     return false;
 }
 
+/* The square roots share a pass with the sines and cosines, which run while the divider is busy. */
 TRANSFORM(normal32) {
     const size_t pairs = steps_for(count, 2);
     reduced32 u[BATCH_VECTORS / 2];
-    f32v radius[BATCH_VECTORS / 2];
     u32v angle[BATCH_VECTORS / 2];
     for (size_t n = 0; n < pairs; n++) {
         u32v front = load(words, 2 * n), back = load(words, 2 * n + 1);
@@ -81,13 +81,10 @@ TRANSFORM(normal32) {
         u[n] = reduce32(top_bits(evens32(front, back), 31) + fine);
     }
     for (size_t n = 0; n < pairs; n += WAYS) {
-        f32v square[WAYS];
+        f32v square[WAYS], radius[WAYS], cosine[WAYS], sine[WAYS];
         half_minus_log32(u + n, square);
-        EACH(WAYS) radius[n + k] = sqrt32(square[k]);
-    }
-    for (size_t n = 0; n < pairs; n += WAYS) {
-        f32v cosine[WAYS], sine[WAYS];
-        polar32(radius + n, angle + n, cosine, sine);
+        EACH(WAYS) radius[k] = sqrt32(square[k]);
+        polar32(radius, angle + n, cosine, sine);
         EACH(WAYS) {
             u32v c = (u32v)cosine[k], s = (u32v)sine[k];
             store_scaled32(out, 2 * (n + k), (f32v)zip_low32(c, s), first, second);
@@ -100,7 +97,6 @@ TRANSFORM(normal32) {
 TRANSFORM(normal64) {
     const size_t pairs = steps_for(2 * count, 2);
     reduced64 u[BATCH_VECTORS / 2];
-    f64v radius[BATCH_VECTORS / 2];
     u64v angle[BATCH_VECTORS / 2];
     for (size_t n = 0; n < pairs; n++) {
         u32v front = load(words, 2 * n), back = load(words, 2 * n + 1);
@@ -108,13 +104,10 @@ TRANSFORM(normal64) {
         u[n] = reduce64(open_unit64((u64v)zip_low64(front, back)));
     }
     for (size_t n = 0; n < pairs; n += WAYS) {
-        f64v square[WAYS];
+        f64v square[WAYS], radius[WAYS], cosine[WAYS], sine[WAYS];
         half_minus_log64(u + n, square);
-        EACH(WAYS) radius[n + k] = sqrt64(square[k]);
-    }
-    for (size_t n = 0; n < pairs; n += WAYS) {
-        f64v cosine[WAYS], sine[WAYS];
-        polar64(radius + n, angle + n, cosine, sine);
+        EACH(WAYS) radius[k] = sqrt64(square[k]);
+        polar64(radius, angle + n, cosine, sine);
         EACH(WAYS) {
             u32v c = (u32v)cosine[k], s = (u32v)sine[k];
             store_scaled64(out, 2 * (n + k), (f64v)zip_low64(c, s), first, second);
