@@ -114,8 +114,9 @@ static wanted_memory memory_for(const batch *b) {
 static void make_words(batch *b) {
     const fill_job *job = b->job;
     const int count = (int)smaller(b->block_count, BATCH_BLOCKS);
-    if (b->is_run) job->kernels->run(&job->key, b->counters[0], count, b->words, memory_for(b));
-    else job->kernels->gather(&job->key, b->counters, count, b->words, memory_for(b));
+    const wanted_memory wanted = memory_for(b);
+    if (b->is_run) job->kernels->run[BITS_32](&job->key, b->counters[0], count, b->words, wanted);
+    else job->kernels->gather(&job->key, b->counters, count, b->words, wanted);
     if (b->block_count == count) return;
     /* A shifted batch reaches one block further, which is not worth a whole vector step. */
     philox_counter last = b->counters[b->is_run ? 0 : count];

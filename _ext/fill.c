@@ -93,6 +93,26 @@ static inline int add_rows(batch *b, const uint64_t *at, const fill_axis *rows, 
     return taken;
 }
 
+/* Whether one kernel can make a row's elements and store them, with no batch in between. */
+static inline bool rows_run(const batch *b) {
+    const fill_job *job = b->job;
+    return job->kernels->run[job->transform] && !job->has_parameters && !job->shift &&
+           job->storage == AS_WORKING && b->consecutive && b->stride[OUT] == b->stored_size;
+}
+
+/* Writes as many whole batches as `count` elements hold, and returns how many elements that is. */
+static inline int64_t run_row(const batch *b, const uint64_t *at, int64_t count) {
+    const fill_job *job = b->job;
+    const int shift = b->block_shift;
+    const philox_counter first = {job->block + (at[INDEX] >> shift), offset_at(job, at[OFFSET])};
+    const int64_t before_carry = UINT32_MAX - (uint32_t)first.block;
+    const int64_t blocks = smaller(count >> shift, before_carry) / BATCH_BLOCKS * BATCH_BLOCKS;
+    if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
+    const wanted_memory wanted = {at[OUT], at[OUT] + 4 * BATCH_WORDS};
+    job->kernels->run[job->transform](&job->key, first, blocks, (void *)(uintptr_t)at[OUT], wanted);
+    return blocks << shift;
+}
+
 void fill(const fill_job *job, int64_t begin, int64_t end) {
     const int inner = job->axis_count - 1;
     int64_t position[MAX_AXES], rest = begin;
@@ -106,7 +126,7 @@ void fill(const fill_job *job, int64_t begin, int64_t end) {
     float_mode mode = enter_ieee_mode();
     batch b;
     batch_start(&b, job);
-    const bool packs = rows_pack(&b);
+    const bool packs = rows_pack(&b), runs = rows_run(&b);
     for (int64_t left = end - begin; left > 0;) {
         if (packs && position[inner] == 0) {
             /* The last row goes the usual way, which carries into the outer axes. */
@@ -119,7 +139,9 @@ void fill(const fill_job *job, int64_t begin, int64_t end) {
             if (packed) continue;
         }
         int64_t count = smaller(left, job->axes[inner].length - position[inner]);
-        int taken = b.consecutive ? add_consecutive(&b, at, count) : add_scattered(&b, at, count);
+        int64_t taken = runs ? run_row(&b, at, count) : 0;
+        if (!taken)
+            taken = b.consecutive ? add_consecutive(&b, at, count) : add_scattered(&b, at, count);
         if (b.is_run || b.block_count >= BATCH_BLOCKS) batch_flush(&b);
         left -= taken;
         if (taken < count) {

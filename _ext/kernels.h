@@ -90,6 +90,10 @@ static inline wanted_memory already_cached(const void *words) {
     return (wanted_memory){(uintptr_t)words, (uintptr_t)words};
 }
 
+/* `count` consecutive blocks, over which the low word of the block number must not wrap. */
+typedef void run_kernel(const philox_key *key, philox_counter first, size_t count, void *out,
+                        wanted_memory wanted);
+
 enum { FEISTEL_ROUNDS = 16 };
 
 /* A keyed bijection of [0, rows << column_bits). */
@@ -101,9 +105,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* `count` consecutive blocks, over which the low word of the block number must not wrap. */
-    void (*run)(const philox_key *key, philox_counter first, size_t count, uint32_t *words,
-                wanted_memory wanted);
+    /* Makes a transform's standard form in one pass. BITS_32 gives the words; most are NULL. */
+    run_kernel *run[TRANSFORM_COUNT];
     /* `count` blocks from anywhere. */
     void (*gather)(const philox_key *key, const philox_counter *at, size_t count, uint32_t *words,
                    wanted_memory wanted);

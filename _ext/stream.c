@@ -24,7 +24,7 @@ static __attribute__((noinline)) uint32_t refill(word_stream *s) {
     const uint32_t cursor = s->cursor;
     const philox_counter at = {s->at.block + cursor / 4, s->at.offset};
     if (can_run_from(at.block)) {
-        s->kernels->run(&s->key, at, BATCH_BLOCKS, s->buffer, already_cached(s->buffer));
+        s->kernels->run[BITS_32](&s->key, at, BATCH_BLOCKS, s->buffer, already_cached(s->buffer));
     } else {
         for (int i = 0; i < BATCH_BLOCKS; i++)
             philox_block(&s->key, (philox_counter){at.block + i, at.offset}, s->buffer + 4 * i);

@@ -33,6 +33,12 @@ INLINE f64v open_unit64(u64v pairs) {
 
 INLINE u64v first_word_high(u64v pairs) { return pairs << 32 | pairs >> 32; }
 
+INLINE f64v unit64(u64v pairs) {
+    /* Taking both bases from the coarse part is exact, and so is the sum. */
+    f64v coarse = fraction_of64(0x1p20, pairs & 0xFFFFFFE0) - (0x1p20 + 0.5);
+    return coarse + fraction_of64(0.5, pairs >> 38);
+}
+
 TRANSFORM(uniform32) {
     for (size_t n = 0; n * LANES < count; n += WAYS)
         EACH(WAYS) store_scaled32(out, n + k, unit32(load(words, n + k), 24), first, second);
@@ -40,12 +46,8 @@ TRANSFORM(uniform32) {
 }
 
 TRANSFORM(uniform64) {
-    for (size_t n = 0; n * LANES < 2 * count; n += WAYS) EACH(WAYS) {
-        u64v pairs = (u64v)load(words, n + k);
-        /* Taking both bases from the coarse part is exact, and so is the sum. */
-        f64v coarse = fraction_of64(0x1p20, pairs & 0xFFFFFFE0) - (0x1p20 + 0.5);
-        store_scaled64(out, n + k, coarse + fraction_of64(0.5, pairs >> 38), first, second);
-    }
+    for (size_t n = 0; n * LANES < 2 * count; n += WAYS)
+        EACH(WAYS) store_scaled64(out, n + k, unit64((u64v)load(words, n + k)), first, second);
     return false;
 }
 

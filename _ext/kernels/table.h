@@ -13,7 +13,11 @@
 #define KERNEL_TABLE(isa_name)                     \
     {                                              \
         .name = isa_name,                          \
-        .run = run,                                \
+        .run = {                                   \
+            [BITS_32] = run_bits32,                \
+            [UNIFORM_32] = run_uniform32,          \
+            [UNIFORM_64] = run_uniform64,          \
+        },                                         \
         .gather = gather,                          \
         .transform = {                             \
             [BITS_32] = bits32,                    \

@@ -1,7 +1,9 @@
 /* Philox over vectors: each lane holds one block, each vector one of its four words. */
 #pragma once
+#include "floats.h"
 
 enum { STEP_BLOCKS = PHILOX_WAYS * LANES };
+_Static_assert(BATCH_BLOCKS % STEP_BLOCKS == 0, "a whole batch must not write past its end");
 
 typedef struct {
     u32v c0, c1, c2, c3;
@@ -33,10 +35,16 @@ INLINE void prefetch_share(wanted_memory wanted, size_t done, int tick) {
     if (tick % PERIOD == PERIOD / 2) __builtin_prefetch((void *)(wanted.second + at), 0, 2);
 }
 
+/* These transforms are so cheap that a second pass would cost more than their arithmetic. */
+INLINE u32v finished(transform_id transform, u32v words) {
+    if (transform == UNIFORM_32) return (u32v)unit32(words, 24);
+    return transform == UNIFORM_64 ? (u32v)unit64((u64v)words) : words;
+}
+
 /* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
  * orders, so after an even number c0 and c2 are straight again. */
-INLINE void encrypt(const philox_key *restrict key, block_lanes *x, uint32_t *restrict words,
-                    wanted_memory wanted, size_t done) {
+INLINE void encrypt(const philox_key *restrict key, block_lanes *x, transform_id transform,
+                    void *restrict out, wanted_memory wanted, size_t done) {
     _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(PHILOX_WAYS) {
         prefetch_share(wanted, done, r * PHILOX_WAYS + k);
         u32v high_p, low_p, high_q, low_q;
@@ -47,16 +55,17 @@ INLINE void encrypt(const philox_key *restrict key, block_lanes *x, uint32_t *re
     }
     EACH(PHILOX_WAYS) {
         block_lanes y = transpose((block_lanes){x[k].c0, turn(x[k].c1), x[k].c2, turn(x[k].c3)});
-        store(words, 4 * k, y.c0);
-        store(words, 4 * k + 1, y.c1);
-        store(words, 4 * k + 2, y.c2);
-        store(words, 4 * k + 3, y.c3);
+        char *step = (char *)out + 16 * done;
+        store(step, 4 * k, finished(transform, y.c0));
+        store(step, 4 * k + 1, finished(transform, y.c1));
+        store(step, 4 * k + 2, finished(transform, y.c2));
+        store(step, 4 * k + 3, finished(transform, y.c3));
     }
 }
 
 /* Only c0 varies, so the compiler lifts half of the first two rounds out of the loop. */
-static void run(const philox_key *restrict key, philox_counter first, size_t count,
-                uint32_t *restrict words, wanted_memory wanted) {
+INLINE void run(const philox_key *restrict key, philox_counter first, size_t count,
+                transform_id transform, void *restrict out, wanted_memory wanted) {
     u32v low = {0};
     EACH(LANES) low[k] = k % 4 * GROUPS + k / 4; /* the order that `transpose` straightens */
     low += (uint32_t)first.block;
@@ -65,9 +74,19 @@ static void run(const philox_key *restrict key, philox_counter first, size_t cou
         EACH(PHILOX_WAYS) x[k] = (block_lanes){
             low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
             SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
-        encrypt(key, x, words + 4 * done, wanted, done);
+        encrypt(key, x, transform, out, wanted, done);
     }
 }
+
+#define RUN(name, transform)                                                             \
+    static void name(const philox_key *restrict key, philox_counter first, size_t count, \
+                     void *restrict out, wanted_memory wanted) {                         \
+        run(key, first, count, transform, out, wanted);                                  \
+    }
+
+RUN(run_bits32, BITS_32)
+RUN(run_uniform32, UNIFORM_32)
+RUN(run_uniform64, UNIFORM_64)
 
 static void gather(const philox_key *restrict key, const philox_counter *at, size_t count,
                    uint32_t *restrict words, wanted_memory wanted) {
@@ -79,6 +98,6 @@ static void gather(const philox_key *restrict key, const philox_counter *at, siz
             x[k].c1 = turn(x[k].c1);
             x[k].c3 = turn(x[k].c3);
         }
-        encrypt(key, x, words + 4 * done, wanted, done);
+        encrypt(key, x, BITS_32, words, wanted, done);
     }
 }
