@@ -108,7 +108,7 @@ static wanted_memory memory_for(const batch *b) {
     const bool dense = b->stride[OUT] > 0 && b->stride[OUT] <= 8;
     if (!dense || b->block_count < BATCH_BLOCKS) return already_cached(b->words);
     const bool adds = b->job->first_is_addend && p->at[FIRST] != p->at[OUT];
-    return (wanted_memory){p->at[OUT], adds ? p->at[FIRST] : p->at[OUT] + 4 * BATCH_WORDS};
+    return adds ? (wanted_memory){p->at[OUT], p->at[FIRST]} : two_batches_from(p->at[OUT]);
 }
 
 static void make_words(batch *b) {

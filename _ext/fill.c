@@ -108,7 +108,7 @@ static inline int64_t run_row(const batch *b, const uint64_t *at, int64_t count)
     const int64_t before_carry = UINT32_MAX - (uint32_t)first.block;
     const int64_t blocks = smaller(count >> shift, before_carry) / BATCH_BLOCKS * BATCH_BLOCKS;
     if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
-    const wanted_memory wanted = {at[OUT], at[OUT] + 4 * BATCH_WORDS};
+    const wanted_memory wanted = two_batches_from(at[OUT]);
     job->kernels->run[job->transform](&job->key, first, blocks, (void *)(uintptr_t)at[OUT], wanted);
     return blocks << shift;
 }

@@ -20,11 +20,11 @@ void stream_seek(word_stream *s, uint64_t block, uint32_t word) {
 
 /* Callers use the cursor that was checked, never a second read of it. Threads that race through
  * NumPy's unlocked interfaces then get wrong values, but touch no stray memory. */
-static __attribute__((noinline)) uint32_t refill(word_stream *s) {
+static __attribute__((noinline)) uint32_t refill(word_stream *s, wanted_memory wanted) {
     const uint32_t cursor = s->cursor;
     const philox_counter at = {s->at.block + cursor / 4, s->at.offset};
     if (can_run_from(at.block)) {
-        s->kernels->run[BITS_32](&s->key, at, BATCH_BLOCKS, s->buffer, already_cached(s->buffer));
+        s->kernels->run[BITS_32](&s->key, at, BATCH_BLOCKS, s->buffer, wanted);
     } else {
         for (int i = 0; i < BATCH_BLOCKS; i++)
             philox_block(&s->key, (philox_counter){at.block + i, at.offset}, s->buffer + 4 * i);
@@ -34,9 +34,13 @@ static __attribute__((noinline)) uint32_t refill(word_stream *s) {
 }
 
 /* The cursor, once the buffer holds `count` words from there on. */
-static inline uint32_t ready(word_stream *s, size_t count) {
+static inline uint32_t ready_for(word_stream *s, size_t count, wanted_memory wanted) {
     const uint32_t cursor = s->cursor;
-    return __builtin_expect(cursor + count <= s->filled, 1) ? cursor : refill(s);
+    return __builtin_expect(cursor + count <= s->filled, 1) ? cursor : refill(s, wanted);
+}
+
+static inline uint32_t ready(word_stream *s, size_t count) {
+    return ready_for(s, count, already_cached(s->buffer));
 }
 
 static inline const uint32_t *take(word_stream *s, uint32_t count) {
@@ -144,7 +148,8 @@ size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, s
         repeat_value(&ranges, range, size, BATCH_WORDS);
     }
     while (count > 0) {
-        const uint32_t cursor = ready(s, 1 + wide), *words = s->buffer + cursor;
+        const uint32_t cursor = ready_for(s, 1 + wide, two_batches_from((uintptr_t)out));
+        const uint32_t *words = s->buffer + cursor;
         size_t taken = (BATCH_WORDS - cursor) >> wide;
         if (taken > count) taken = count;
         size_t kept = taken;
