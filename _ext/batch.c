@@ -102,13 +102,14 @@ static void retry_rejected(batch *b, const void *ranges) {
     }
 }
 
-/* The batch's output, and then its addend or else the output that follows. */
+/* The start of a full batch's output, and its addend or else more of the output. */
 static wanted_memory memory_for(const batch *b) {
     const piece *p = b->pieces;
+    /* Two stretches cover 8 bytes for each word. Sparser outputs would mostly miss them. */
     const bool dense = b->stride[OUT] > 0 && b->stride[OUT] <= 8;
     if (!dense || b->block_count < BATCH_BLOCKS) return already_cached(b->words);
     const bool adds = b->job->first_is_addend && p->at[FIRST] != p->at[OUT];
-    return adds ? (wanted_memory){p->at[OUT], p->at[FIRST]} : two_batches_from(p->at[OUT]);
+    return adds ? (wanted_memory){p->at[OUT], p->at[FIRST]} : contiguous_from(p->at[OUT]);
 }
 
 static void make_words(batch *b) {

@@ -94,21 +94,22 @@ static inline int add_rows(batch *b, const uint64_t *at, const fill_axis *rows, 
 }
 
 /* Whether one kernel can make a row's elements and store them, with no batch in between. */
-static inline bool rows_run(const batch *b) {
+static inline bool rows_take_one_pass(const batch *b) {
     const fill_job *job = b->job;
     return job->kernels->run[job->transform] && !job->has_parameters && !job->shift &&
            job->storage == AS_WORKING && b->consecutive && b->stride[OUT] == b->stored_size;
 }
 
-/* Writes as many whole batches as `count` elements hold, and returns how many elements that is. */
-static inline int64_t run_row(const batch *b, const uint64_t *at, int64_t count) {
+/* Writes whole batches out of `count` elements, stopping short of a carry in the block number.
+ * Returns how many elements it wrote: none from a start inside a block. */
+static inline int64_t write_in_one_pass(const batch *b, const uint64_t *at, int64_t count) {
     const fill_job *job = b->job;
     const int shift = b->block_shift;
     const philox_counter first = {job->block + (at[INDEX] >> shift), offset_at(job, at[OFFSET])};
-    const int64_t before_carry = UINT32_MAX - (uint32_t)first.block;
-    const int64_t blocks = smaller(count >> shift, before_carry) / BATCH_BLOCKS * BATCH_BLOCKS;
+    const int64_t most_blocks = UINT32_MAX - (uint32_t)first.block;
+    const int64_t blocks = smaller(count >> shift, most_blocks) / BATCH_BLOCKS * BATCH_BLOCKS;
     if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
-    const wanted_memory wanted = two_batches_from(at[OUT]);
+    const wanted_memory wanted = contiguous_from(at[OUT]);
     job->kernels->run[job->transform](&job->key, first, blocks, (void *)(uintptr_t)at[OUT], wanted);
     return blocks << shift;
 }
@@ -126,7 +127,7 @@ void fill(const fill_job *job, int64_t begin, int64_t end) {
     float_mode mode = enter_ieee_mode();
     batch b;
     batch_start(&b, job);
-    const bool packs = rows_pack(&b), runs = rows_run(&b);
+    const bool packs = rows_pack(&b), one_pass = rows_take_one_pass(&b);
     for (int64_t left = end - begin; left > 0;) {
         if (packs && position[inner] == 0) {
             /* The last row goes the usual way, which carries into the outer axes. */
@@ -139,7 +140,7 @@ void fill(const fill_job *job, int64_t begin, int64_t end) {
             if (packed) continue;
         }
         int64_t count = smaller(left, job->axes[inner].length - position[inner]);
-        int64_t taken = runs ? run_row(&b, at, count) : 0;
+        int64_t taken = one_pass ? write_in_one_pass(&b, at, count) : 0;
         if (!taken)
             taken = b.consecutive ? add_consecutive(&b, at, count) : add_scattered(&b, at, count);
         if (b.is_run || b.block_count >= BATCH_BLOCKS) batch_flush(&b);

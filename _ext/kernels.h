@@ -90,11 +90,12 @@ static inline wanted_memory already_cached(const void *words) {
     return (wanted_memory){(uintptr_t)words, (uintptr_t)words};
 }
 
-static inline wanted_memory two_batches_from(uintptr_t start) {
+static inline wanted_memory contiguous_from(uintptr_t start) {
     return (wanted_memory){start, start + 4 * BATCH_WORDS};
 }
 
-/* `count` consecutive blocks, over which the low word of the block number must not wrap. */
+/* `count` consecutive blocks, over which the low word of the block number must not wrap.
+ * A multiple of BATCH_BLOCKS writes nothing past its end. */
 typedef void run_kernel(const philox_key *key, philox_counter first, size_t count, void *out,
                         wanted_memory wanted);
 

@@ -148,7 +148,7 @@ size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, s
         repeat_value(&ranges, range, size, BATCH_WORDS);
     }
     while (count > 0) {
-        const uint32_t cursor = ready_for(s, 1 + wide, two_batches_from((uintptr_t)out));
+        const uint32_t cursor = ready_for(s, 1 + wide, contiguous_from((uintptr_t)out));
         const uint32_t *words = s->buffer + cursor;
         size_t taken = (BATCH_WORDS - cursor) >> wide;
         if (taken > count) taken = count;

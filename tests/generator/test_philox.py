@@ -52,6 +52,12 @@ def test_fill_writes_the_next_words(isa, dtype, seed, start, data):
     assert position(generator) == (start + words.size) % 2**66
 
 
+@pytest.mark.parametrize("start", [2**34 - 400, 2**34 - 768, 2**66 - 1000])
+def test_a_long_fill_carries_from_the_generators_position(isa, start):
+    out = Philox4x32(key=1).advance(start).fill(np.empty(2000, np.uint32))
+    assert_same_bits(out, words_at(1, 0, start, 2000).astype(np.uint32))
+
+
 @pytest.mark.parametrize(
     ("method", "arguments"),
     [

@@ -55,9 +55,10 @@ def test_the_block_number_carries_in_the_middle_of_a_batch(isa, draw, dtype, car
 )
 @pytest.mark.parametrize("before_carry", [0, 1, 4, 384, 768, 769, 772, 1536, 1538, 9000])
 @pytest.mark.parametrize("length", [384, 767, 768, 1536, 3001])
-def test_long_rows_made_in_one_pass_keep_within_their_ends(isa, draw, dtype, before_carry, length):
+@pytest.mark.parametrize("step", [1, 2])
+def test_long_rows_keep_within_their_ends(isa, draw, dtype, before_carry, length, step):
     start = 2**34 - before_carry
-    region = (slice(None), slice(start, start + length))
+    region = (slice(None), slice(start, start + step * length, step))
     case = Case(draw, dtype, 5, (2, 2**40 + 1), [3, 2**63], region, {})
     actual, expected = np.full((2, 2, 2, length + 400), 7, dtype)
     expected[..., 1 : 1 + length] = case.expected()
