@@ -14,6 +14,7 @@ from opake._philox cimport Philox4x32
 import numpy as np
 
 from opake import _generator_arrays as general
+from opake._arrays import check_readable
 from opake._arrays.devices import device_index
 from opake.exceptions import ConfigurationError
 
@@ -233,7 +234,11 @@ cdef draw_scaled(Philox4x32 source, str method, c.transform_id transform, first_
                  second_name, second, size):
     cdef double values[2]
     cdef uint64_t parameters[2]
-    if (is_real(first) and is_real(second)) or as_doubles(first).ndim == as_doubles(second).ndim == 0:
+    cdef bint plain = is_real(first) and is_real(second)
+    if not plain:
+        check_readable(first, first_name)
+        check_readable(second, second_name)
+    if plain or as_doubles(first).ndim == as_doubles(second).ndim == 0:
         values[0], values[1] = PyFloat_AsDouble(first), PyFloat_AsDouble(second)
         if transform == c.UNIFORM_64:
             values[1] -= values[0]

@@ -107,3 +107,9 @@ def to_host(value: object, name: str) -> NDArray[Any]:
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputTypeError(f"{name} cannot be read as an array: {error}") from error
     return array.astype(np.float32) if array.dtype.type.__name__ == "bfloat16" else array
+
+
+def check_readable(value: object, name: str) -> None:
+    """Refuse another library's array that has no memory, which NumPy would read regardless."""
+    if _library(value) not in (None, ndarrays):
+        to_host(value, name)

@@ -6,7 +6,6 @@ import torch
 from numpy.typing import NDArray
 from torch.autograd.forward_ad import unpack_dual
 
-from opake._arrays.overlap import byte_bounds
 from opake._dtypes import element_type
 from opake._engine import prefer_huge_pages
 from opake._request import DEFAULT_STREAM, Destination
@@ -24,9 +23,8 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
         storage, pointer = tensor.untyped_storage(), tensor.data_ptr()
     except RuntimeError as error:
         raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
+    _check_stored(tensor, f"{name}'s storage")
     described = Destination(tensor, pointer, shape, strides, element, storage=storage)
-    if 0 not in shape:
-        _check_stored(described, pointer - int(tensor.storage_offset()) * element.size, name)
     if not tensor.is_inference():
         described.on_write = torch.autograd.graph.increment_version
     if tensor.is_cuda:
@@ -44,6 +42,8 @@ def empty_like(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:
+    if tensor.layout == torch.strided and not tensor.is_meta:  # torch refuses the others itself
+        _check_stored(tensor, "its storage")
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
@@ -74,8 +74,14 @@ def _check_autograd(tensor: torch.Tensor, name: str) -> None:
         raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")
 
 
-def _check_stored(array: Destination, storage_start: int, name: str) -> None:
+def _check_stored(tensor: torch.Tensor, subject: str) -> None:
     """FSDP, for one, frees a tensor's storage and keeps its shape."""
-    _, end = byte_bounds(array)
-    if storage_start <= 0 or end > storage_start + array.storage.nbytes():
-        raise ConfigurationError(f"{name}'s storage is freed, functional, or too small")
+    extent = tensor.numel()
+    if extent == 0:
+        return
+    if not tensor.is_contiguous():
+        extent = 1 + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
+    start = tensor.storage_offset() * tensor.itemsize
+    end = start + extent * tensor.itemsize
+    if tensor.data_ptr() <= start or end > tensor.untyped_storage().nbytes():
+        raise ConfigurationError(f"{subject} is freed, functional, or too small")

@@ -21,21 +21,17 @@ Prepare = TypeVar("Prepare", bound=Callable[..., Prepared])
 
 def _cached_for_scalars(prepare: Prepare) -> Prepare:
     """NumPy's checks on scalars take several times as long as a small draw."""
-
-    def exactly(element: ElementType, *values: object) -> Prepared:
-        with IeeeMode():
-            return prepare(element, *values)
-
-    cached = functools.lru_cache(256, typed=True)(exactly)
+    cached = functools.lru_cache(256, typed=True)(prepare)
 
     def call(element: ElementType, *values: object) -> Prepared:
-        for value in values:
-            # -0.0 would find the entry for 0.0.
-            if type(value) is not int and not (
-                type(value) is float and (value or math.copysign(1, value) > 0)
-            ):
-                return exactly(element, *values)
-        return cached(element, *values)
+        with IeeeMode():  # the lookup too, or a flushed subnormal would find the entry for 0.0
+            for value in values:
+                # So would -0.0.
+                if type(value) is not int and not (
+                    type(value) is float and (value or math.copysign(1, value) > 0)
+                ):
+                    return prepare(element, *values)
+            return cached(element, *values)
 
     return call  # type: ignore[return-value]
 

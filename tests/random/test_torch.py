@@ -16,6 +16,7 @@ from opake.random import (
     key,
     normal,
     set_reproducible_pytorch_seed,
+    uniform,
 )
 from tests import reference
 from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, plain_parameters
@@ -193,6 +194,47 @@ def test_a_subnormal_span_is_not_flushed(high):
         torch.set_flush_denormal(False)
     expected = reference.uniform(1, 0, range(9), "float64", 0, np.float64(high))
     assert drawn.tobytes() == expected.tobytes()
+
+
+def test_flushed_subnormal_parameters_are_not_taken_for_one_another():
+    highs = [2e-310, 0.0, 3e-310]
+    torch.set_flush_denormal(True)
+    try:
+        drawn = [uniform(KEY, 9, dtype="float64", high=high) for high in highs]
+    finally:
+        torch.set_flush_denormal(False)
+    for values, high in zip(drawn, highs, strict=True):
+        assert_same_bits(values, reference.uniform(4, 0, range(9), "float64", 0, high))
+
+
+def test_no_parameter_is_read_from_a_tensor_without_memory():
+    script = """
+    import torch
+    calls = [
+        lambda t: normal(key(1), mean=t),
+        lambda t: bernoulli(key(1), p=t),
+        lambda t: normal(key(1), 2, offset=t),
+        lambda t: opake.random.categorical(key(1), t),
+        lambda t: opake.default_rng(1).normal(t),
+        lambda t: opake.default_rng(1).exponential(t),
+    ]
+    def freed(call, view, size):
+        tensor = view(torch.ones(8, dtype=torch.float64))
+        tensor.untyped_storage().resize_(size)
+        call(tensor)
+    def functional(call, view, size):
+        torch.func.functionalize(lambda t: call(view(t)))(torch.ones(8))
+    for call in calls:
+        for attempt, size in [(freed, 0), (freed, 56), (functional, None)]:
+            for view in [lambda t: t, lambda t: t[1:], lambda t: t[1::2]]:
+                try:
+                    attempt(call, view, size)
+                except opake.exceptions.InputTypeError as error:
+                    print(error)
+    """
+    message = "{} cannot be read as an array: its storage is freed, functional, or too small"
+    names = ["mean", "p", "offset", "logits", "loc", "scale"]
+    assert run(script).splitlines() == [message.format(name) for name in names for _ in range(9)]
 
 
 @pytest.mark.parametrize("view", ["tensor", "tensor[1:]", "tensor[1::2]"])
