@@ -8,6 +8,11 @@ static inline uint64_t offset_at(const fill_job *job, uint64_t at) {
     return job->is_array[OFFSET] ? *(const uint64_t *)(uintptr_t)at : at;
 }
 
+static inline philox_counter counter_at(const batch *b, const uint64_t *at) {
+    const fill_job *job = b->job;
+    return (philox_counter){job->block + (at[INDEX] >> b->block_shift), offset_at(job, at[OFFSET])};
+}
+
 static inline bool continues(const batch *b, const piece *p, const uint64_t *at, int slot) {
     return p->slot + p->count == slot &&
            p->at[OUT] + (uint64_t)(p->count * b->stride[OUT]) == at[OUT] &&
@@ -39,7 +44,7 @@ static inline void count_up(philox_counter *counters, philox_counter first, int 
 static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count) {
     const fill_job *job = b->job;
     const int shift = b->block_shift, lane = (int)(at[INDEX] & ((1u << shift) - 1));
-    const philox_counter first = {job->block + (at[INDEX] >> shift), offset_at(job, at[OFFSET])};
+    const philox_counter first = counter_at(b, at);
     /* A row that fills a batch gets its own, whose counters need not be written out. */
     if (count + lane >= BATCH_BLOCKS << shift) {
         batch_flush(b);
@@ -105,9 +110,9 @@ static inline bool rows_take_one_pass(const batch *b) {
 static inline int64_t write_in_one_pass(const batch *b, const uint64_t *at, int64_t count) {
     const fill_job *job = b->job;
     const int shift = b->block_shift;
-    const philox_counter first = {job->block + (at[INDEX] >> shift), offset_at(job, at[OFFSET])};
-    const int64_t most_blocks = UINT32_MAX - (uint32_t)first.block;
-    const int64_t blocks = smaller(count >> shift, most_blocks) / BATCH_BLOCKS * BATCH_BLOCKS;
+    const philox_counter first = counter_at(b, at);
+    const int64_t most_blocks = smaller(count >> shift, longest_run(first.block));
+    const int64_t blocks = most_blocks / BATCH_BLOCKS * BATCH_BLOCKS;
     if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
     const wanted_memory wanted = contiguous_from(at[OUT]);
     job->kernels->run[job->transform](&job->key, first, blocks, (void *)(uintptr_t)at[OUT], wanted);

@@ -13,10 +13,10 @@ enum { GRANULE = 128, SPARE_BLOCKS = 96 };
 /* The most that a transform takes at once. A batch and its scratch stay in the L1 cache. */
 enum { BATCH_BLOCKS = 192, BATCH_WORDS = 4 * BATCH_BLOCKS };
 
-/* Whether a batch from this block on can go to `run`, which does not carry. */
-static inline bool can_run_from(uint64_t block) {
-    return (uint32_t)block < UINT32_MAX - BATCH_BLOCKS;
-}
+/* How many blocks from this one on can go to `run`, which does not carry. */
+static inline int64_t longest_run(uint64_t block) { return UINT32_MAX - (uint32_t)block; }
+
+static inline bool can_run_from(uint64_t block) { return longest_run(block) > BATCH_BLOCKS; }
 
 enum { CACHE_LINE = 64 };
 

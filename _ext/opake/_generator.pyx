@@ -234,11 +234,13 @@ cdef draw_scaled(Philox4x32 source, str method, c.transform_id transform, first_
                  second_name, second, size):
     cdef double values[2]
     cdef uint64_t parameters[2]
+    cdef cnp.ndarray firsts = None, seconds = None
     cdef bint plain = is_real(first) and is_real(second)
     if not plain:
         check_readable(first, first_name)
         check_readable(second, second_name)
-    if plain or as_doubles(first).ndim == as_doubles(second).ndim == 0:
+        firsts, seconds = as_doubles(first), as_doubles(second)
+    if plain or firsts.ndim == seconds.ndim == 0:
         values[0], values[1] = PyFloat_AsDouble(first), PyFloat_AsDouble(second)
         if transform == c.UNIFORM_64:
             values[1] -= values[0]
@@ -254,7 +256,7 @@ cdef draw_scaled(Philox4x32 source, str method, c.transform_id transform, first_
         source.draw_floats(transform, parameters, cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
         return out
     arguments = named(first_name, first, second_name, second, size)
-    return general.broadcast(source, method, arguments, as_doubles(first), as_doubles(second))
+    return general.broadcast(source, method, arguments, firsts, seconds)
 
 
 cdef inline bint is_integer(value):
