@@ -2,17 +2,22 @@
 
 import json
 import pickle
+import pkgutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import opake
+from opake.dpsgd.noise import GaussianNoiseState
 from opake.random import RngKey
 from tests import reference
 from tests.draw_table import assert_same_bits
+from tests.fresh_interpreter import run
 
 STORED = Path(__file__).parent / "data" / "stored"
 AFTER_THREE_NORMALS = reference.normal(42, 7, range(3, 8))
+PUBLIC_FUNCTIONS = pickle.loads((STORED / "public-functions-v1.pickle").read_bytes())
 
 
 def test_key_pickle():
@@ -31,3 +36,25 @@ def test_generator_state():
     rng = opake.default_rng()
     rng.bit_generator.state = json.loads((STORED / "philox-state-v1.json").read_text())
     assert_same_bits(rng.standard_normal(5, np.float32), AFTER_THREE_NORMALS)
+
+
+@pytest.mark.parametrize("name", PUBLIC_FUNCTIONS)
+def test_a_partial_over_each_public_function(name):
+    assert pickle.loads(PUBLIC_FUNCTIONS[name]).func is pkgutil.resolve_name(name)
+
+
+def test_a_partial_loads_before_opake_is_imported():
+    script = f"""
+    draw = pickle.load(open({str(STORED / "partial-normal-v1.pickle")!r}, "rb"))
+    print(draw(3).tolist())
+    """
+    expected = reference.normal(42, 7, range(3), std=2).tolist()
+    assert run(script, prelude="import pickle") == str(expected)
+
+
+def test_noise_fn():
+    noise_fn = pickle.loads((STORED / "noise-fn-v1.pickle").read_bytes())
+    noisy, state = noise_fn(np.ones(5, np.float32), GaussianNoiseState(RngKey(42), 3))
+    seed = reference.fold_in(reference.fold_in(42, "opake.dpsgd.gaussian"), 3)
+    assert_same_bits(noisy, reference.normal(seed, 0, range(5), mean=1, std=3))
+    assert state.step == 4
