@@ -3,7 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-NATIVE_SOURCES := setup.py $(shell find _ext -type f)
+# The build turns these into C.
+FORMULA_SOURCES := $(wildcard opake/_core/*.py opake/_distributions/*.py opake/_backends/emitters/*.py)
+
+NATIVE_SOURCES := setup.py $(shell find _ext -type f) $(FORMULA_SOURCES)
 
 .PHONY: build demo test test-platforms lint statistics bench gpu-check
 

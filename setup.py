@@ -1,6 +1,11 @@
 """Builds the extension modules. Everything else is in pyproject.toml."""
 
+import os
+import sys
 from glob import glob
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 
 import numpy
 from Cython.Build import cythonize
@@ -20,16 +25,26 @@ COMPILE_FLAGS = [
     "-pthread",
 ]
 
-STREAM_SOURCES = ["_ext/stream.c"]
-ENGINE_SOURCES = sorted(set(glob("_ext/*.c")) - set(STREAM_SOURCES))
+
+def generated_headers() -> list[str]:
+    # The formulas need no extension module, but opake/__init__.py does, so it is passed over.
+    package = sys.modules["opake"] = ModuleType("opake")
+    package.__path__ = [os.path.abspath("opake")]
+    distributions = import_module("opake._distributions").DISTRIBUTIONS.values()
+    emitter = import_module("opake._backends.emitters.c_sources")
+    return [str(path) for path in emitter.write_headers(distributions, Path("build"))]
 
 
-def extension(name: str, sources: list[str]) -> Extension:
+HEADERS = [*glob("_ext/**/*.h", recursive=True), *generated_headers()]
+
+
+def extension(name: str, *folders: str) -> Extension:
+    sources = [path for folder in folders for path in sorted(glob(f"_ext/{folder}/*.c"))]
     return Extension(
         f"opake.{name}",
-        [f"_ext/opake/{name}.pyx", *sources],
-        depends=glob("_ext/**/*.h", recursive=True),
-        include_dirs=["_ext", numpy.get_include()],
+        [f"_ext/opake/{name.replace('.', '/')}.pyx", *sources],
+        depends=HEADERS,
+        include_dirs=["_ext", "build", numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=COMPILE_FLAGS,
         extra_link_args=COMPILE_FLAGS,
@@ -39,16 +54,19 @@ def extension(name: str, sources: list[str]) -> Extension:
 setup(
     ext_modules=cythonize(
         [
-            extension("_coefficients", []),
-            extension("_eager", []),
-            extension("_folding", []),
-            extension("_engine", ENGINE_SOURCES),
-            extension("_philox", STREAM_SOURCES),
-            extension("_generator", []),
+            extension("_backends.cpu.engine", "engine", "kernels"),
+            extension("_backends.cpu.sampling", "sampling"),
+            extension("_core.eager"),
+            extension("_core.native"),
+            extension("generator._generator"),
+            extension("generator._philox", "sequential"),
+            extension("random._folding"),
+            extension("random._small"),
         ],
         # `from opake cimport` needs to find the package itself, as well as the .pxd files.
         include_path=["_ext", "."],
         build_dir="build",
         compiler_directives={"language_level": 3, "auto_pickle": False},
-    )
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
 )

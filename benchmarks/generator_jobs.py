@@ -7,7 +7,7 @@ import numpy as np
 
 import opake
 from benchmarks.timing import ISAS, Call, Job
-from opake import _engine
+from opake._backends.cpu import engine
 
 COUNT = 2**20
 
@@ -16,7 +16,7 @@ def _on_each_isa(make: Callable[[], Call]) -> dict[str, Call]:
     """A bit generator keeps the instruction set that it was made with."""
     calls = {}
     for isa in ISAS:
-        _engine.use_isa(isa)
+        engine.use_isa(isa)
         calls[isa] = make()
     return calls
 

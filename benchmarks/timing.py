@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import opake
-from opake import _engine
+from opake._backends.cpu import engine
 
 Call = Callable[[], object]
 
 ROUNDS = 15
 SAMPLE_SECONDS = 0.004
-ISAS = [isa for isa in _engine.supported_isas() if isa != "portable"] or ["portable"]
+ISAS = [isa for isa in engine.supported_isas() if isa != "portable"] or ["portable"]
 
 
 @dataclass
@@ -39,7 +39,7 @@ def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
     best: dict[str, dict[str, float]] = {"opake": {}, "peers": {}}
     for _ in range(rounds):
         for (side, name, call), number in zip(entries, repeats, strict=True):
-            _engine.use_isa(name if side == "opake" else ISAS[0])
+            engine.use_isa(name if side == "opake" else ISAS[0])
             opake.set_num_threads(job.threads if side == "opake" else 1)
             call()  # the previous entry has emptied the caches, and left free pages to go cold
             nanoseconds = timeit.timeit(call, number=number) / number / job.count * 1e9

@@ -4,9 +4,9 @@
 """
 
 try:
-    import opake._engine  # noqa: F401
+    import opake._core.native  # noqa: F401
 except ModuleNotFoundError as error:
-    if error.name != "opake._engine":
+    if error.name != "opake._core.native":
         raise
     raise ImportError(
         "opake's extension modules are not built. In the checkout, run `make build`, or "
@@ -14,10 +14,10 @@ except ModuleNotFoundError as error:
     ) from None
 
 from opake import exceptions, random
-from opake._generator import Generator, default_rng
-from opake._philox import Philox4x32
-from opake._threads import get_num_threads, set_num_threads
+from opake._backends.cpu.threads import get_num_threads, set_num_threads
+from opake._core.naming import keep_released_names, publish
 from opake._version import __version__
+from opake.generator import Generator, Philox4x32, default_rng
 
 __all__ = [
     "Generator",
@@ -29,3 +29,6 @@ __all__ = [
     "random",
     "set_num_threads",
 ]
+
+publish(__name__)
+keep_released_names(__name__, "opake._generator", "opake._philox", "opake._threads")

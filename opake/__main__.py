@@ -9,7 +9,8 @@ import sys
 import numpy as np
 
 import opake
-from opake import _engine, _pinned
+from opake import _self_check
+from opake._backends.cpu import engine
 from opake.exceptions import OpakeError
 
 __all__ = ["main"]
@@ -19,17 +20,17 @@ def main() -> int:
     """Print the report, and return the exit status."""
     argparse.ArgumentParser("python -m opake", description=__doc__).parse_args()
     print(f"opake {opake.__version__}, NumPy {np.__version__}")
-    print(f"instruction set: {_engine.current_isa()}")
+    print(f"instruction set: {engine.current_isa()}")
     print(f"threads: {opake.get_num_threads()}")
     gpus = _list_gpus()
     print(flush=True)
-    passed = [*map(_check_isa, _engine.supported_isas()), *[_check(gpu, gpu) for gpu in gpus]]
+    passed = [*map(_check_isa, engine.supported_isas()), *[_check(gpu, gpu) for gpu in gpus]]
     return 0 if all(passed) else 1
 
 
 def _list_gpus() -> list[str]:
     try:
-        from opake._cuda import driver
+        from opake._core import cuda_driver as driver
 
         gpus = [f"cuda:{index}" for index in range(driver.device_count())]
     except OpakeError as error:
@@ -46,26 +47,28 @@ def _list_gpus() -> list[str]:
 
 
 def _check_isa(isa: str) -> bool:
-    previous = _engine.current_isa()
-    _engine.use_isa(isa)
+    previous = engine.current_isa()
+    engine.use_isa(isa)
     try:
         return _check(f"cpu, {isa}", "cpu")
     finally:
-        _engine.use_isa(previous)
+        engine.use_isa(previous)
 
 
 def _check(label: str, device: str) -> bool:
     try:
         wrong = [
             f"{row.draw} {row.dtype}"
-            for row in _pinned.PINNED
-            if _pinned.digest(_pinned.drawn_bytes(row, device)) != row.digest
+            for row in _self_check.PINNED
+            if _self_check.digest(_self_check.drawn_bytes(row, device)) != row.digest
         ]
     except (OpakeError, MemoryError) as error:
         print(f"{label}: FAILED: {error}", flush=True)
         return False
     verdict = (
-        f"MISMATCH in {', '.join(wrong)}" if wrong else f"all {len(_pinned.PINNED)} digests match"
+        f"MISMATCH in {', '.join(wrong)}"
+        if wrong
+        else f"all {len(_self_check.PINNED)} digests match"
     )
     print(f"{label}: {verdict}", flush=True)
     return not wrong

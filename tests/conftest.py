@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import opake
-from opake import _engine
+from opake._backends.cpu import engine
 
 settings.register_profile(
     "seeded",
@@ -20,13 +20,27 @@ settings.register_profile("thorough", settings.get_profile("seeded"), max_exampl
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=_engine.supported_isas())
+@pytest.fixture(params=engine.supported_isas())
 def isa(request):
     """Runs a test on every instruction set that this processor has."""
-    previous = _engine.current_isa()
-    _engine.use_isa(request.param)
+    previous = engine.current_isa()
+    engine.use_isa(request.param)
     yield request.param
-    _engine.use_isa(previous)
+    engine.use_isa(previous)
+
+
+@pytest.fixture
+def each_isa():
+    """The same within one test, as a loop, so that the expected values are worked out once."""
+
+    def in_turn():
+        for name in engine.supported_isas():
+            engine.use_isa(name)
+            yield name
+
+    previous = engine.current_isa()
+    yield in_turn
+    engine.use_isa(previous)
 
 
 @pytest.fixture(params=["downward", "upward"])

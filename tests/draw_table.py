@@ -1,4 +1,4 @@
-"""One row for each draw and type, and the generated cases that every backend must pass."""
+"""A row for each public distribution, and the generated cases that every backend must pass."""
 
 import math
 from dataclasses import dataclass
@@ -7,19 +7,25 @@ import numpy as np
 from hypothesis import strategies as st
 
 import opake.random
+from opake._core import distribution, dtypes
+from opake._distributions import PUBLIC
+from opake._planning.plan import plan
+from opake.exceptions import ConfigurationError
 from tests import reference
 
-FLOATS = ["float32", "float64", "float16", "bfloat16"]
-INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"]
-TYPES = {
-    "bits": ["uint32", "uint64", "int32", "int64"],
-    "uniform": FLOATS,
-    "normal": FLOATS,
-    "exponential": FLOATS,
-    "integers": INTEGERS,
-    "bernoulli": ["bool", "uint8", "int16", "int32", "int64", *FLOATS],
-}
-ROWS = [(draw, dtype) for draw, dtypes in TYPES.items() for dtype in dtypes]
+FLOATS, INTEGERS = list(distribution.FLOATS), list(distribution.INTEGERS)
+TYPES = {name: list(each.types) for name, each in PUBLIC.items()}
+
+#: The draws that a hand-tuned kernel makes in each type. A formula's types differ only in storing.
+TUNED = [
+    name
+    for name, each in PUBLIC.items()
+    if isinstance(each.record(dtypes.TYPES[each.types[0]]).result, distribution.Transformed)
+]
+FORMULAS = [name for name in PUBLIC if name not in TUNED]
+TUNED_ROWS = [(draw, dtype) for draw in TUNED for dtype in TYPES[draw]]
+#: With None, each generated case picks a type.
+ROWS = [*TUNED_ROWS, *[(draw, None) for draw in FORMULAS]]
 
 seeds = st.integers(0, 2**64 - 1)
 offsets = st.integers(-(2**63), 2**64 - 1)
@@ -35,13 +41,57 @@ def assert_same_bits(actual, expected):
     np.testing.assert_array_equal(actual.view(unsigned), expected.view(unsigned))
 
 
+def examples(draw):
+    """Sets of parameters that reach each of the draw's methods."""
+    return PUBLIC[draw].pinned[0].examples
+
+
+def widest_type(draw):
+    return next((name for name in ("float64", "int64") if name in TYPES[draw]), TYPES[draw][0])
+
+
 def plain_parameters(draw):
     """The least that a draw needs."""
-    return {"integers": {"high": 100}, "bernoulli": {"p": 0.3}}.get(draw, {})
+    needed = [each.name for each in PUBLIC[draw].parameters if each.default is None]
+    if draw in FORMULAS and needed:
+        return dict(examples(draw)[0])
+    return (
+        {"high": 100} if draw == "integers" else {name: examples(draw)[0][name] for name in needed}
+    )
+
+
+def mixed_parameters(sets, shape, seed=0):
+    """Arrays in which each element has one of these sets."""
+    picks = np.random.default_rng(seed).integers(len(sets), size=shape)
+    return {name: _column([each[name] for each in sets])[picks] for name in sets[0]}
+
+
+def _column(values):
+    if all(isinstance(value, int) for value in values):
+        return np.array(values, np.int64 if max(values) < 2**63 else object)
+    return np.array(values, float)
+
+
+def is_valid(draw, dtype, parameters):
+    values = [parameters[each.name] for each in PUBLIC[draw].parameters]
+    try:
+        plan(PUBLIC[draw], values, opake.random.key(0), dtype=dtype)
+    except ConfigurationError:
+        return False
+    return True
 
 
 @st.composite
-def scalar_parameters(choose, draw, dtype):
+def _near_an_example(choose, draw, dtype):
+    example = choose(st.sampled_from([e for e in examples(draw) if is_valid(draw, dtype, e)]))
+    moved = {name: type(x)(x * choose(st.floats(0.25, 4))) for name, x in example.items()}
+    return moved if choose(st.booleans()) and is_valid(draw, dtype, moved) else dict(example)
+
+
+@st.composite
+def scalar_parameters(choose, draw, dtype, allow_defaults=True):
+    if draw in FORMULAS:
+        return choose(_near_an_example(draw, dtype))
     reals, scales = st.floats(-1000, 1000), st.floats(0, 1000)
     if draw == "integers":
         limits = np.iinfo(dtype)
@@ -53,7 +103,7 @@ def scalar_parameters(choose, draw, dtype):
         return {"low": low, "high": low + span}
     if draw == "bernoulli":
         return {"p": choose(st.floats(0, 1))}
-    if draw == "bits" or choose(st.booleans()):
+    if draw == "bits" or (allow_defaults and choose(st.booleans())):
         return {}
     if draw == "uniform":
         low, high = sorted([choose(reals), choose(reals)])
@@ -66,20 +116,33 @@ def scalar_parameters(choose, draw, dtype):
 @st.composite
 def array_parameters(choose, draw, dtype, shape):
     """A few valid sets of scalars, scattered over a shape that broadcasts to `shape`."""
-    sets = choose(st.lists(scalar_parameters(draw, dtype), min_size=1, max_size=3))
-    sets = [scalars for scalars in sets if scalars]
-    if not sets:
-        return {}
-    lengths = [choose(st.sampled_from([n, 1])) for n in shape][choose(st.integers(0, len(shape))) :]
-    picks = np.random.default_rng(choose(st.integers(0, 99))).integers(len(sets), size=lengths)
-    kind = object if draw == "integers" else float
-    return {name: np.array([s[name] for s in sets], kind)[picks] for name in sets[0]}
+    sets = choose(st.lists(scalar_parameters(draw, dtype, False), min_size=2, max_size=4))
+    lengths = [choose(st.sampled_from([n, n, 1])) for n in shape]
+    lengths = lengths[choose(st.integers(0, max(len(shape) - 1, 0))) :]
+    return mixed_parameters(sets, lengths, choose(st.integers(0, 99)))
 
 
 @st.composite
 def _shapes(choose):
-    short = st.lists(st.integers(0, 9), max_size=3)
-    return (*choose(short), *choose(st.lists(st.integers(0, 1700), max_size=1)))[-3:]
+    """Never empty, and mostly past one batch of either kind, in long rows or in short ones."""
+    size = choose(st.sampled_from([4500, 2500, 5000, 900, 40, 1]))
+    lengths = choose(st.lists(st.integers(1, 9), max_size=2))
+    if size > 1:
+        long = max(size // math.prod(lengths), 1) + choose(st.integers(0, 9))
+        lengths.insert(choose(st.sampled_from([2, 2, 0])), long)
+    return tuple(lengths)
+
+
+@st.composite
+def _slices(choose, length):
+    """Most of an axis, in either direction."""
+    start, stop = choose(st.integers(0, length // 4)), length - choose(st.integers(0, length // 4))
+    step = choose(st.sampled_from([1, 1, 1, 2, -1, -3]))
+    return (
+        slice(start, stop, step)
+        if step > 0
+        else slice(stop - 1, start - 1 if start else None, step)
+    )
 
 
 @st.composite
@@ -88,8 +151,8 @@ def _far_regions(choose):
     carry = st.sampled_from([2**33, 2**34, 3 * 2**34]).flatmap(lambda n: st.integers(n - 900, n))
     start, step = choose(carry | st.integers(0, 2**50)), choose(st.sampled_from([1, 1, 1, 2, 7]))
     return (3, 2**52), (
-        choose(st.slices(3)),
-        slice(start, start + choose(st.integers(0, 2000)), step),
+        choose(_slices(3)),
+        slice(start, start + choose(st.sampled_from([2100, 1000, 1801, 30, 1])), step),
     )
 
 
@@ -130,16 +193,17 @@ class Case:
 
 @st.composite
 def cases(choose, draw, dtype):
+    dtype = dtype or choose(st.sampled_from([widest_type(draw)] * 2 + TYPES[draw]))
     shape, region = choose(_shapes()), None
     kind = choose(st.sampled_from(["whole", "whole", "region", "far"]))
     if kind == "region":
-        region = tuple(choose(st.slices(n)) for n in shape)
+        region = tuple(choose(_slices(n)) for n in shape)
     elif kind == "far":
         shape, region = choose(_far_regions())
-    offset = choose(offsets | st.lists(seeds, max_size=4).map(reference.u64))
+    offset = choose(offsets | st.lists(seeds, min_size=1, max_size=3).map(reference.u64))
     case = Case(draw, dtype, choose(seeds), shape, offset, region, {})
     arrays = array_parameters(draw, dtype, case.result_shape())
-    case.parameters = choose(scalar_parameters(draw, dtype) | arrays)
+    case.parameters = choose(arrays | scalar_parameters(draw, dtype))
     return case
 
 

@@ -7,18 +7,21 @@ from pathlib import Path
 import pytest
 
 import opake
-from opake import _engine, _pinned
+from opake import _self_check
 from opake.__main__ import main
+from opake._backends.cpu import engine
 from tests.cuda import machine
 from tests.cuda.conftest import _private_cache, fake, kernel_directory  # noqa: F401
 
-MATCH = f"all {len(_pinned.PINNED)} digests match"
+MATCH = f"all {len(_self_check.PINNED)} digests match"
 
 
 @pytest.fixture
 def report(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["opake"])
-    monkeypatch.setattr(_pinned, "PINNED", _pinned.PINNED[:2])
+    monkeypatch.setattr(
+        _self_check, "PINNED", [row for row in _self_check.PINNED if row.draw == "bits"]
+    )
     return lambda: (main(), capsys.readouterr().out)
 
 
@@ -28,9 +31,9 @@ def test_it_describes_and_checks_this_machine(monkeypatch):
     result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
     assert (result.returncode, result.stderr) == (0, "")
     assert f"opake {opake.__version__}" in result.stdout
-    assert f"instruction set: {_engine.current_isa()}\n" in result.stdout
+    assert f"instruction set: {engine.current_isa()}\n" in result.stdout
     assert "threads: 1\n" in result.stdout
-    for isa in _engine.supported_isas():
+    for isa in engine.supported_isas():
         assert f"cpu, {isa}: {MATCH}\n" in result.stdout
     gpus = f"cuda:0: {MATCH}" if machine.real_gpu_count() else "GPUs: none can be used"
     assert gpus in result.stdout
@@ -74,13 +77,13 @@ def test_a_gpu_that_cannot_draw_fails(report, fake):  # noqa: F811
 
 
 def test_one_wrong_instruction_set_fails_and_the_rest_are_still_checked(report, monkeypatch):
-    drawn_bytes, before = _pinned.drawn_bytes, _engine.current_isa()
+    drawn_bytes, before = _self_check.drawn_bytes, engine.current_isa()
 
     def wrong_on_one(row, device):
-        broken = device == "cpu" and _engine.current_isa() == "portable" and row.dtype == "uint64"
+        broken = device == "cpu" and engine.current_isa() == "portable" and row.dtype == "uint64"
         return b"" if broken else drawn_bytes(row, device)
 
-    monkeypatch.setattr(_pinned, "drawn_bytes", wrong_on_one)
+    monkeypatch.setattr(_self_check, "drawn_bytes", wrong_on_one)
     status, text = report()
-    assert (status, text.count("MISMATCH"), _engine.current_isa()) == (1, 1, before)
+    assert (status, text.count("MISMATCH"), engine.current_isa()) == (1, 1, before)
     assert "cpu, portable: MISMATCH in bits uint64\n" in text

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import opake
-from opake import _engine
+from opake._backends.cpu import engine
 from opake.exceptions import ConfigurationError, InputTypeError
 from tests import reference
 from tests.fresh_interpreter import PRELUDE, run
@@ -30,16 +30,16 @@ def test_a_missing_package_says_what_to_install(module, call, extra):
     assert f'pip install ".[{extra}]"' in run(f"sys.modules['{module}'] = None; {call}")
 
 
-@pytest.mark.parametrize("name", _engine.supported_isas())
+@pytest.mark.parametrize("name", engine.supported_isas())
 def test_the_instruction_set_can_be_forced(name):
-    assert run("print(opake._engine.current_isa())", OPAKE_ISA=name) == name
+    assert run("print(opake._backends.cpu.engine.current_isa())", OPAKE_ISA=name) == name
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
     [
         ("OPAKE_ISA", "mmx"),
-        ("OPAKE_ISA", "avx2" if "neon" in _engine.supported_isas() else "neon"),
+        ("OPAKE_ISA", "avx2" if "neon" in engine.supported_isas() else "neon"),
         ("OPAKE_NUM_THREADS", "0"),
         ("OPAKE_NUM_THREADS", "many"),
     ],

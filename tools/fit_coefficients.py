@@ -1,10 +1,11 @@
-"""Fit the stream's polynomials and print them as ``_ext/coefficients.h``.
+"""Fit the stream's polynomials, and print them as the specification lists them.
 
 The coefficients are frozen with the stream; this script records where they came from.
-Each is a minimax fit of relative error. They are rounded one at a time, lowest power first,
-and the rest are fitted again so that they absorb the rounding.
+A polynomial is a minimax fit of relative error. Its coefficients are rounded one at a time, lowest
+power first, and the rest are fitted again so that they absorb the rounding.
 """
 
+import textwrap
 from collections.abc import Callable
 
 import mpmath as mp
@@ -54,6 +55,38 @@ def fit(function: Function, end: mp.mpf, terms: int, bits: int) -> list[float]:
     return fixed
 
 
+def fit_ratio(
+    function: Function, points: list[mp.mpf], degree: int
+) -> tuple[list[float], list[float]]:
+    """A numerator and a denominator that starts with 1, by least squares of relative error."""
+    values, denominators = [function(x) for x in points], [1] * len(points)
+    powers = range(degree + 1)
+    for _ in range(EXCHANGES):  # each pass weighs the points by the last one's denominator
+        rows = [
+            [x**p / (y * d) for p in powers] + [-(x**p) / d for p in powers[1:]]
+            for x, y, d in zip(points, values, denominators, strict=True)
+        ]
+        solution = list(mp.qr_solve(rows, [mp.mpf(1) / d for d in denominators])[0])
+        top, bottom = solution[: degree + 1], [1, *solution[degree + 1 :]]
+        denominators = [mp.polyval(bottom[::-1], x) for x in points]
+    return [float(c) for c in top], [float(c) for c in bottom]
+
+
+def log_spaced_nodes(start: mp.mpf, end: mp.mpf, count: int = 60) -> list[mp.mpf]:
+    """Chebyshev's nodes on a logarithmic scale."""
+    shares = [(1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * count))) / 2 for i in range(count)]
+    return [start * (end / start) ** share for share in shares]
+
+
+def central_quantile(t: mp.mpf) -> mp.mpf:
+    h = mp.sqrt(0.25 - t)
+    return mp.sqrt(2) * mp.erfinv(2 * h) / h
+
+
+def tail_quantile(x: mp.mpf) -> mp.mpf:
+    return mp.sqrt(2) * mp.erfinv(1 - 2 * mp.exp(-((x + 2) ** 2)))
+
+
 def atanh_over_s(z: mp.mpf) -> mp.mpf:
     return mp.atanh(mp.sqrt(z)) / mp.sqrt(z)
 
@@ -66,35 +99,34 @@ def twice_cosine(z: mp.mpf) -> mp.mpf:
     return 2 * mp.cospi(mp.sqrt(z) / 2)
 
 
-def literal(value: float, bits: int) -> str:
-    fraction, exponent = value.hex().split("p")
-    return f"{fraction.rstrip('0').rstrip('.')}p{exponent}{'f' if bits == 24 else ''}"
+def show(name: str, *values: float) -> None:
+    parts = [value.hex().split("p") for value in values]
+    text = " ".join(f"{fraction.rstrip('0').rstrip('.')}p{power}" for fraction, power in parts)
+    options = {"initial_indent": f"{name:12} ", "subsequent_indent": " " * 13}
+    print(textwrap.fill(text, 84, break_on_hyphens=False, **options))
 
 
-def print_array(ctype: str, name: str, values: list[float], bits: int) -> None:
-    print(f"static const {ctype} {name}[{len(values)}] = {{")
-    print("".join(f"    {literal(value, bits)},\n" for value in values) + "};")
+def show_ratio(name: str, function: Function, points: list[mp.mpf], degree: int) -> None:
+    top, bottom = fit_ratio(function, points, degree)
+    show(f"{name}_N", *top)
+    show(f"{name}_D", *bottom)
 
 
 def main() -> None:
-    print("/* The one home of the stream's coefficients, lowest power first. They are frozen.")
-    print(" * Printed by tools/fit_coefficients.py; docs/stream.md says how they are used. */")
-    print("#pragma once")
     largest_s = (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1)
     quarter = mp.mpf(1) / 4
-    for ctype, width, bits, terms in (("float", 32, 24, 4), ("double", 64, 53, 7)):
-        atanh = fit(atanh_over_s, largest_s**2, terms + (width == 64), bits)
-        half_ln2 = literal(rounded(mp.ln2 / 2, bits), bits)
-        print(f"\nstatic const {ctype} HALF_LN2_{width} = {half_ln2};")
-        print_array(ctype, f"ATANH_{width}", atanh[1:], bits)
-        print_array(ctype, f"SINE_{width}", fit(twice_sine_over_x, quarter, terms, bits), bits)
-        print_array(ctype, f"COSINE_{width}", fit(twice_cosine, quarter, terms, bits), bits)
+    for width, bits, terms in ((32, 24, 4), (64, 53, 7)):
+        show(f"HALF_LN2_{width}", rounded(mp.ln2 / 2, bits))
+        show(f"ATANH_{width}", *fit(atanh_over_s, largest_s**2, terms + (width == 64), bits)[1:])
+        show(f"SINE_{width}", *fit(twice_sine_over_x, quarter, terms, bits))
+        show(f"COSINE_{width}", *fit(twice_cosine, quarter, terms, bits))
     ln2_high = rounded(mp.ln2, 32)  # short, so that its multiples are exact
-    print(f"\nstatic const double LOG2_E = {literal(rounded(1 / mp.ln2, 53), 53)};")
-    print_array("double", "LN2_PARTS", [ln2_high, rounded(mp.ln2 - ln2_high, 53)], 53)
-    print_array("double", "EXP_64", fit(mp.exp, +mp.ln2, 12, 53), 53)
-    print("\n/* A class this far below the likeliest has under 2^-62 of its weight, and gets 0. */")
-    print("static const double LOWEST_LOGIT = -43;")
+    show("LOG2_E", rounded(1 / mp.ln2, 53))
+    show("LN2_PARTS", ln2_high, rounded(mp.ln2 - ln2_high, 53))
+    show("EXP_64", *fit(mp.exp, +mp.ln2, 12, 53))
+    show_ratio("CENTRE", central_quantile, log_spaced_nodes(mp.mpf(63) / 64**2, quarter), 10)
+    roots = log_spaced_nodes(mp.mpf("2.03"), mp.mpf("6.15"))
+    show_ratio("TAIL", tail_quantile, [root - 2 for root in roots], 7)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ import tempfile
 
 from cuda.pathfinder import find_nvidia_binary_utility
 
-from opake._cuda import kernels
-from opake._cuda.variants import VECTOR_BYTES, Variant
+from opake._backends.cuda import kernels
+from opake._backends.cuda.variants import VECTOR_BYTES, Variant
 from tests.cuda.kernel_table import assembled, contiguous_variants
 
 

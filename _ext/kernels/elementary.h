@@ -1,6 +1,6 @@
 /* The stream's logarithm, sine, cosine and exponential (docs/stream.md), on WAYS vectors at a time. */
 #pragma once
-#include "../coefficients.h"
+#include "generated/coefficients.h"
 
 enum { WAYS = 4 };
 

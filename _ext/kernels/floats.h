@@ -39,13 +39,13 @@ INLINE f64v unit64(u64v pairs) {
     return coarse + fraction_of64(0.5, pairs >> 38);
 }
 
-TRANSFORM(uniform32) {
+TRANSFORM(uniform_32) {
     for (size_t n = 0; n * LANES < count; n += WAYS)
         EACH(WAYS) store_scaled32(out, n + k, unit32(load(words, n + k), 24), first, second);
     return false;
 }
 
-TRANSFORM(uniform64) {
+TRANSFORM(uniform_64) {
     for (size_t n = 0; n * LANES < 2 * count; n += WAYS)
         EACH(WAYS) store_scaled64(out, n + k, unit64((u64v)load(words, n + k)), first, second);
     return false;
@@ -72,7 +72,7 @@ TRANSFORM(uniform_bfloat16) {
 }
 
 /* The square roots share a pass with the sines and cosines, which run while the divider is busy. */
-TRANSFORM(normal32) {
+TRANSFORM(normal_32) {
     const size_t pairs = steps_for(count, 2);
     reduced32 u[BATCH_VECTORS / 2];
     u32v angle[BATCH_VECTORS / 2];
@@ -96,7 +96,7 @@ TRANSFORM(normal32) {
     return false;
 }
 
-TRANSFORM(normal64) {
+TRANSFORM(normal_64) {
     const size_t pairs = steps_for(2 * count, 2);
     reduced64 u[BATCH_VECTORS / 2];
     u64v angle[BATCH_VECTORS / 2];
@@ -119,7 +119,7 @@ TRANSFORM(normal64) {
     return false;
 }
 
-TRANSFORM(exponential32) {
+TRANSFORM(exponential_32) {
     const size_t vectors = steps_for(count, 1);
     reduced32 u[BATCH_VECTORS];
     for (size_t n = 0; n < vectors; n++) u[n] = reduce32(top_bits(load(words, n), 31) + 0.5f);
@@ -132,7 +132,7 @@ TRANSFORM(exponential32) {
     return false;
 }
 
-TRANSFORM(exponential64) {
+TRANSFORM(exponential_64) {
     const size_t vectors = steps_for(2 * count, 1);
     reduced64 u[BATCH_VECTORS];
     for (size_t n = 0; n < vectors; n++) u[n] = reduce64(open_unit64((u64v)load(words, n)));

@@ -1,24 +1,24 @@
 /* Words to raw bits, coin flips and bounded integers. */
 #pragma once
 
-TRANSFORM(bits32) {
+TRANSFORM(bits_32) {
     for (size_t n = 0; n * LANES < count; n += 4) EACH(4) store(out, n + k, load(words, n + k));
     return false;
 }
 
-TRANSFORM(bits64) {
+TRANSFORM(bits_64) {
     for (size_t n = 0; n * LANES < 2 * count; n++)
         store(out, n, (u32v)first_word_high((u64v)load(words, n)));
     return false;
 }
 
-TRANSFORM(bernoulli32) {
+TRANSFORM(bernoulli_32) {
     for (size_t n = 0; n * LANES < count; n++)
         store(out, n, (u32v)(load(words, n) <= load(first, n)) & load(second, n));
     return false;
 }
 
-TRANSFORM(bernoulli64) {
+TRANSFORM(bernoulli_64) {
     for (size_t n = 0; n * LANES < 2 * count; n++) {
         i64v word = (i64v)load_widened(words + n * LANES / 2);
         store(out, n, (u32v)(word <= (i64v)load(first, n)) & load(second, n));
@@ -33,7 +33,7 @@ INLINE bool any(u32v lanes) {
 }
 
 /* Lemire's method can reject only where the product's low half is below the span. */
-TRANSFORM(integers32) {
+TRANSFORM(integers_32) {
     u32v doubtful = {0};
     for (size_t n = 0; n * LANES < count; n++) {
         u32v word = load(words, n), span = load(second, n) + 1, high, low;
@@ -45,7 +45,7 @@ TRANSFORM(integers32) {
     return any(doubtful);
 }
 
-TRANSFORM(integers64) {
+TRANSFORM(integers_64) {
     u32v doubtful = {0};
     for (size_t n = 0; n * LANES < 2 * count; n += 2) EACH(2) {
         u64v word = load_widened(words + (n + k) * LANES / 2), range = (u64v)load(second, n + k);
@@ -57,7 +57,7 @@ TRANSFORM(integers64) {
 }
 
 /* No instruction set has a 64 x 64 bit high product, so this one is scalar. */
-TRANSFORM(wide_integers64) {
+TRANSFORM(wide_integers_64) {
     bool doubtful = false;
     for (size_t i = 0; i < count; i++) {
         uint64_t pair = pair_at(words + 2 * i);

@@ -33,6 +33,7 @@ INLINE f32v sqrt32(f32v a) { return _mm256_sqrt_ps(a); }
 INLINE f64v sqrt64(f64v a) { return _mm256_sqrt_pd(a); }
 INLINE f32v min32(f32v a, f32v b) { return _mm256_min_ps(a, b); }
 INLINE f64v min64(f64v a, f64v b) { return _mm256_min_pd(a, b); }
+INLINE f64v max64(f64v a, f64v b) { return _mm256_max_pd(a, b); }
 INLINE f32v choose32(u32v selector, f32v set, f32v clear) {
     return _mm256_blendv_ps(clear, set, (__m256)selector);
 }
@@ -43,3 +44,6 @@ INLINE f64v choose64(u64v selector, f64v set, f64v clear) {
 INLINE u16v to_float16(f32v a) { return (u16v)_mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT); }
 INLINE f32v from_float16(u16v a) { return _mm256_cvtph_ps((__m128i)a); }
 INLINE u32v widen16(u16v a) { return (u32v)_mm256_cvtepu16_epi32((__m128i)a); }
+
+INLINE uint8_t marks_of(u64v truth) { return (uint8_t)_mm256_movemask_pd((__m256d)truth); }
+#include "lane_truths.h"

@@ -31,6 +31,7 @@ INLINE f32v sqrt32(f32v a) { return _mm512_sqrt_ps(a); }
 INLINE f64v sqrt64(f64v a) { return _mm512_sqrt_pd(a); }
 INLINE f32v min32(f32v a, f32v b) { return _mm512_min_ps(a, b); }
 INLINE f64v min64(f64v a, f64v b) { return _mm512_min_pd(a, b); }
+INLINE f64v max64(f64v a, f64v b) { return _mm512_max_pd(a, b); }
 INLINE f32v choose32(u32v selector, f32v set, f32v clear) {
     return _mm512_mask_blend_ps(_mm512_movepi32_mask((__m512i)selector), clear, set);
 }
@@ -41,3 +42,19 @@ INLINE f64v choose64(u64v selector, f64v set, f64v clear) {
 INLINE u16v to_float16(f32v a) { return (u16v)_mm512_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT); }
 INLINE f32v from_float16(u16v a) { return _mm512_cvtph_ps((__m256i)a); }
 INLINE u32v widen16(u16v a) { return (u32v)_mm512_cvtepu16_epi32((__m256i)a); }
+
+typedef __mmask8 truthv;
+
+INLINE truthv less_real(f64v a, f64v b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+INLINE truthv at_most_real(f64v a, f64v b) { return _mm512_cmp_pd_mask(a, b, _CMP_LE_OQ); }
+INLINE truthv equal_real(f64v a, f64v b) { return _mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ); }
+INLINE truthv less_integer(u64v a, u64v b) { return _mm512_cmplt_epi64_mask((__m512i)a, (__m512i)b); }
+INLINE truthv at_most_integer(u64v a, u64v b) { return _mm512_cmple_epi64_mask((__m512i)a, (__m512i)b); }
+INLINE truthv equal_integer(u64v a, u64v b) { return _mm512_cmpeq_epi64_mask((__m512i)a, (__m512i)b); }
+
+INLINE u64v choose_lanes(truthv truth, u64v set, u64v clear) {
+    return (u64v)_mm512_mask_blend_epi64(truth, (__m512i)clear, (__m512i)set);
+}
+INLINE u64v lanes_of(truthv truth) { return (u64v)_mm512_movm_epi64(truth); }
+INLINE truthv truth_of(u64v lanes) { return _mm512_movepi64_mask((__m512i)lanes); }
+INLINE uint8_t marks_of(truthv truth) { return truth; }

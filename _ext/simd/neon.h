@@ -30,7 +30,8 @@ INLINE u64v load_widened(const uint32_t *words) { return (u64v)vmovl_u32(vld1_u3
 INLINE f32v sqrt32(f32v a) { return vsqrtq_f32(a); }
 INLINE f64v sqrt64(f64v a) { return vsqrtq_f64(a); }
 INLINE f32v min32(f32v a, f32v b) { return vminq_f32(a, b); }
-INLINE f64v min64(f64v a, f64v b) { return vminq_f64(a, b); }
+INLINE f64v min64(f64v a, f64v b) { return vbslq_f64(vcltq_f64(a, b), a, b); }
+INLINE f64v max64(f64v a, f64v b) { return vbslq_f64(vcgtq_f64(a, b), a, b); }
 INLINE f32v choose32(u32v selector, f32v set, f32v clear) {
     return vbslq_f32(vcltzq_s32((int32x4_t)selector), set, clear);
 }
@@ -41,3 +42,6 @@ INLINE f64v choose64(u64v selector, f64v set, f64v clear) {
 INLINE u16v to_float16(f32v a) { return (u16v)vcvt_f16_f32(a); }
 INLINE f32v from_float16(u16v a) { return vcvt_f32_f16((float16x4_t)a); }
 INLINE u32v widen16(u16v a) { return vmovl_u16(a); }
+
+INLINE uint8_t marks_of(u64v truth) { return (truth[0] & 1) | (truth[1] & 2); }
+#include "lane_truths.h"

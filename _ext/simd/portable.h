@@ -37,6 +37,7 @@ INLINE f64v sqrt64(f64v a) { return (f64v){__builtin_sqrt(a[0]), __builtin_sqrt(
 INLINE u32v blend(u32v mask, u32v set, u32v clear) { return (mask & set) | (~mask & clear); }
 INLINE f32v min32(f32v a, f32v b) { return (f32v)blend((u32v)(a < b), (u32v)a, (u32v)b); }
 INLINE f64v min64(f64v a, f64v b) { return (f64v)blend((u32v)(a < b), (u32v)a, (u32v)b); }
+INLINE f64v max64(f64v a, f64v b) { return (f64v)blend((u32v)(a > b), (u32v)a, (u32v)b); }
 INLINE f32v choose32(u32v selector, f32v set, f32v clear) {
     return (f32v)blend((u32v)((i32v)selector >> 31), (u32v)set, (u32v)clear);
 }
@@ -63,3 +64,6 @@ INLINE f32v from_float16(u16v a) {
     u32v single = blend((u32v)((half & 0x7C00) == 0x7C00), size | 0x7F800000, finite);
     return (f32v)(single | (half & 0x8000) << 16);
 }
+
+INLINE uint8_t marks_of(u64v truth) { return (truth[0] & 1) | (truth[1] & 2); }
+#include "lane_truths.h"

@@ -10,13 +10,15 @@
  *   load_widened     half a vector of words, one to a 64-bit lane
  *   sqrt*, min*      IEEE square root; minimum of numbers that are not NaN
  *   choose*          per lane, `set` where the selector's top bit is set, else `clear`
+ *   max64            with min64 as `a < b ? a : b`, this is `a > b ? a : b`, where a NaN gives `b`
+ *   truthv           a truth for each 64-bit lane, and the operations of lane_truths.h
  *   to_float16, from_float16, widen16   between 16-bit and 32-bit lanes
  */
 #pragma once
 #include <stdint.h>
 #include <string.h>
 
-#include "../kernels.h"
+#include "kernels/interface.h"
 
 typedef uint32_t u32v __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t i32v __attribute__((vector_size(VECTOR_BYTES)));

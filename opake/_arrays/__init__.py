@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from opake._arrays import ndarrays
 from opake._arrays.devices import device_index
 from opake._arrays.overlap import overlaps_itself
-from opake._checks import wrong_type
-from opake._dtypes import ElementType
-from opake._request import Destination
+from opake._core.checks import wrong_type
+from opake._core.dtypes import TYPES, ElementType, item_type
+from opake._core.views import View
 from opake.exceptions import ConfigurationError, InputTypeError
 
 # These libraries' arrays that have the interface are always on a GPU. Reading it just to see that
@@ -49,7 +49,7 @@ def _known_library(array: object, name: str) -> ModuleType:
     return library
 
 
-def _check_aligned(array: Destination, name: str) -> None:
+def _check_aligned(array: View, name: str) -> None:
     """A GPU faults on an access that is not aligned to its size."""
     bits = array.pointer
     if array.strides:
@@ -59,19 +59,19 @@ def _check_aligned(array: Destination, name: str) -> None:
         raise ConfigurationError(f"{name}'s elements must be aligned to their size on a GPU")
 
 
-def _described(array: object, name: str, writing: bool) -> Destination:
-    described: Destination = _known_library(array, name).describe(array, name, writing)
+def _described(array: object, name: str, writing: bool) -> View:
+    described: View = _known_library(array, name).describe(array, name, writing)
     if described.device is not None:
         _check_aligned(described, name)
     return described
 
 
-def readable(array: object, name: str) -> Destination:
+def readable(array: object, name: str) -> View:
     """Describe an array that will only be read."""
     return _described(array, name, False)
 
 
-def writable(array: object, name: str = "out", device: object = None) -> Destination:
+def writable(array: object, name: str = "out", device: object = None) -> View:
     """Describe an array that will be filled. If `device` is given, the array must be there."""
     described = _described(array, name, True)
     if overlaps_itself(described):
@@ -84,32 +84,40 @@ def writable(array: object, name: str = "out", device: object = None) -> Destina
     return described
 
 
-def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> Destination:
+def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> View:
     """A new C-contiguous array: NumPy's on the host, opake's own on a GPU."""
     if device is not None:
         on_gpu, index = device_index(device)
         if on_gpu:
-            allocated: Destination = _load("cuda_arrays").allocate(shape, element, index)
+            allocated: View = _load("cuda_arrays").allocate(shape, element, index)
             return allocated
     return ndarrays.allocate(shape, element)
 
 
-def allocate_like(array: Destination) -> Destination:
+def allocate_like(array: View) -> View:
     """A new array of the same library, shape, type and device."""
     return writable(_known_library(array.owner, "array").empty_like(array.owner))
 
 
-def to_host(value: object, name: str) -> NDArray[Any]:
-    """Any array or nested sequence as a NumPy array, which may share its memory."""
+def stored_on_host(value: object, name: str) -> NDArray[Any]:
+    """Any array or nested sequence as a NumPy array, which may share its memory.
+
+    Its items are as they were stored, so bfloat16 may come as BFLOAT16_BITS.
+    """
     library = _library(value)
     try:
         array: NDArray[Any] = library.to_host(value) if library else np.asarray(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputTypeError(f"{name} cannot be read as an array: {error}") from error
-    return array.astype(np.float32) if array.dtype.type.__name__ == "bfloat16" else array
+    return array
 
 
-def check_readable(value: object, name: str) -> None:
-    """Refuse another library's array that has no memory, which NumPy would read regardless."""
-    if _library(value) not in (None, ndarrays):
-        to_host(value, name)
+def to_host(value: object, name: str) -> NDArray[Any]:
+    """The same, for NumPy to work on: bfloat16 comes as float32."""
+    array = stored_on_host(value, name)
+    return ndarrays.from_bfloat16(array) if item_type(array.dtype) is TYPES["bfloat16"] else array
+
+
+def is_foreign_array(value: object) -> bool:
+    """Such an array may have no memory, and NumPy would read it regardless."""
+    return _library(value) not in (None, ndarrays)

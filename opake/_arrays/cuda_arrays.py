@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 
 from opake._arrays.device_array import DeviceArray, download
 from opake._arrays.overlap import byte_bounds
-from opake._cuda import driver
-from opake._dtypes import TYPES, ElementType, element_type
-from opake._request import DEFAULT_STREAM, Destination, row_major
+from opake._core import cuda_driver as driver
+from opake._core.dtypes import TYPES, ElementType, element_type
+from opake._core.views import DEFAULT_STREAM, View, row_major
 from opake.exceptions import ConfigurationError, InputTypeError
 
 _BY_TYPESTR = {each.numpy.str: each for name, each in TYPES.items() if name != "bfloat16"}
 
 
-def describe(array: Any, name: str, writing: bool) -> Destination:
+def describe(array: Any, name: str, writing: bool) -> View:
     if isinstance(array, DeviceArray):
-        return array._destination()
+        return array._view()
     device = None
     if _is_cupy(array):
         device = array.device.id
@@ -53,15 +53,15 @@ def describe(array: Any, name: str, writing: bool) -> Destination:
         raise ConfigurationError(f"{name} is read-only")
     if strides is not None and strides == row_major(shape, element.size):
         strides = None
-    described = Destination(array, pointer, shape, strides, element, device, stream)
+    described = View(array, pointer, shape, strides, element, device, stream)
     if device is None:
         described.device = driver.current_index() if 0 in shape else _device_of(described, name)
     return described
 
 
-def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> Destination:
+def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> View:
     device = driver.device(driver.current_index() if index is None else index)
-    return DeviceArray(shape, element, device)._destination()
+    return DeviceArray(shape, element, device)._view()
 
 
 def empty_like(array: Any) -> Any:
@@ -89,7 +89,7 @@ def _is_numba(array: object) -> bool:
     return hasattr(array, "__cuda_ndarray__")
 
 
-def _device_of(array: Destination, name: str) -> int:
+def _device_of(array: View, name: str) -> int:
     start, end = byte_bounds(array)
     index = driver.index_of(start) if start > 0 and end < 2**64 else None
     if index is None or driver.index_of(end - 1) != index:

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._arrays import dlpack
+from opake._arrays.ndarrays import from_bfloat16
 from opake._arrays.overlap import byte_bounds
-from opake._checks import integer_between
-from opake._cuda import driver
-from opake._dtypes import ElementType
-from opake._engine import address
-from opake._request import DEFAULT_STREAM, Destination
+from opake._core import cuda_driver as driver
+from opake._core.checks import integer_between
+from opake._core.dtypes import BFLOAT16_BITS, ElementType
+from opake._core.native import address
+from opake._core.views import DEFAULT_STREAM, View
 from opake.exceptions import OpakeError
 
 
@@ -60,13 +61,12 @@ class DeviceArray:
 
     def copy_to_host(self) -> NDArray[Any]:
         """Wait for the values, and return them as a NumPy array. bfloat16 comes as float32."""
-        return download(self._destination())
+        values = download(self._view())
+        return from_bfloat16(values) if values.dtype == BFLOAT16_BITS else values
 
-    def _destination(self) -> Destination:
+    def _view(self) -> View:
         index = self._device.index
-        return Destination(
-            self, self._pointer, self._shape, None, self._type, index, DEFAULT_STREAM
-        )
+        return View(self, self._pointer, self._shape, None, self._type, index, DEFAULT_STREAM)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -104,7 +104,7 @@ class DeviceArray:
             with self._device as device:
                 device.order(DEFAULT_STREAM, handle or DEFAULT_STREAM)
         self._shared = True
-        return dlpack.capsule(self._destination(), max_version)
+        return dlpack.capsule(self._view(), max_version)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an array on a GPU cannot be pickled or copied; use copy_to_host()")
@@ -113,9 +113,8 @@ class DeviceArray:
         return f"<opake array of shape {self._shape}, {self._type.name}, on {self.device}>"
 
 
-def download(array: Destination) -> NDArray[Any]:
-    is_bfloat16 = array.type.name == "bfloat16"
-    dtype = np.uint16 if is_bfloat16 else array.type.numpy
+def download(array: View) -> NDArray[Any]:
+    dtype = BFLOAT16_BITS if array.type.name == "bfloat16" else array.type.numpy
     if 0 in array.shape:
         values = np.empty(array.shape, dtype)
     else:
@@ -124,6 +123,4 @@ def download(array: Destination) -> NDArray[Any]:
         with driver.device(array.device) as device:
             device.download(address(memory), start, memory.size, array.stream)
         values = np.ndarray(array.shape, dtype, memory, array.pointer - start, array.strides)
-    if is_bfloat16:
-        return np.asarray(values.astype(np.uint32) << 16).view(np.float32)
     return values

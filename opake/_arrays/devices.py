@@ -2,7 +2,7 @@
 
 import re
 
-from opake._checks import wrong_type
+from opake._core.checks import wrong_type
 from opake.exceptions import ConfigurationError
 
 _DEVICE = re.compile(r"cpu(?::0)?|(cuda)(?::([0-9]{1,9}))?")

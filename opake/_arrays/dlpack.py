@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from opake._request import Destination
+from opake._core.views import View
 
 CUDA = 2
 _BFLOAT = 4
@@ -37,7 +37,7 @@ class _TensorStart(ctypes.Structure):
     )
 
 
-def capsule(array: Destination, max_version: tuple[int, int] | None) -> Any:
+def capsule(array: View, max_version: tuple[int, int] | None) -> Any:
     """A capsule for a C-contiguous array, which keeps the array's owner alive."""
     is_bfloat16 = array.type.name == "bfloat16"
     interface = {

@@ -5,25 +5,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._dtypes import ElementType, element_type
-from opake._engine import address
-from opake._request import Destination
+from opake._core.dtypes import ElementType, element_type
+from opake._core.native import address
+from opake._core.views import View
 from opake.exceptions import ConfigurationError
 
 
-def describe(array: NDArray[Any], name: str, writing: bool) -> Destination:
+def describe(array: NDArray[Any], name: str, writing: bool) -> View:
     plain = np.asarray(array)  # a subclass may misreport its layout
     element = element_type(plain.dtype, f"{name}'s dtype")
     flags = plain.flags
     if writing and not flags.writeable:
         raise ConfigurationError(f"{name} is read-only")
     strides = None if flags.c_contiguous else plain.strides
-    return Destination(array, address(plain), plain.shape, strides, element)
+    return View(array, address(plain), plain.shape, strides, element)
 
 
-def allocate(shape: tuple[int, ...], element: ElementType) -> Destination:
+def allocate(shape: tuple[int, ...], element: ElementType) -> View:
     array = np.empty(shape, element.numpy)
-    return Destination(array, address(array), shape, None, element)
+    return View(array, address(array), shape, None, element)
 
 
 def empty_like(array: NDArray[Any]) -> NDArray[Any]:
@@ -32,3 +32,12 @@ def empty_like(array: NDArray[Any]) -> NDArray[Any]:
 
 def to_host(array: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(array)
+
+
+def view_of(array: NDArray[Any], element: ElementType) -> View:
+    strides = None if array.flags.c_contiguous else array.strides
+    return View(array, address(array), array.shape, strides, element)
+
+
+def from_bfloat16(array: NDArray[Any]) -> NDArray[np.float32]:
+    return np.asarray(array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)

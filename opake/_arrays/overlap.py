@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._request import Destination
+from opake._core.views import View
 
 # The exact question is NP-hard. Layouts that take longer than this count as shared.
 _MAX_WORK = 10**6
 
 
-def overlaps_itself(array: Destination) -> bool:
+def overlaps_itself(array: View) -> bool:
     if array.strides is None or 0 in array.shape:
         return False
     extent = array.type.size
@@ -25,7 +25,7 @@ def overlaps_itself(array: Destination) -> bool:
     return False
 
 
-def first_shared_pair(arrays: Sequence[Destination]) -> tuple[int, int] | None:
+def first_shared_pair(arrays: Sequence[View]) -> tuple[int, int] | None:
     """The indices of two arrays with a byte in common. Interleaved views have none."""
     spans = sorted((*byte_bounds(a), i) for i, a in enumerate(arrays) if 0 not in a.shape)
     unfinished: list[tuple[int, int]] = []
@@ -38,7 +38,7 @@ def first_shared_pair(arrays: Sequence[Destination]) -> tuple[int, int] | None:
     return None
 
 
-def byte_bounds(array: Destination) -> tuple[int, int]:
+def byte_bounds(array: View) -> tuple[int, int]:
     """The lowest address of an array that is not empty, and the one past its highest."""
     if array.strides is None:
         return array.pointer, array.pointer + math.prod(array.shape) * array.type.size
@@ -67,7 +67,7 @@ def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
         return True
 
 
-def _layout(array: Destination) -> NDArray[Any]:
+def _layout(array: View) -> NDArray[Any]:
     """A NumPy array at the same addresses, which must never be read."""
     interface = {
         "version": 3,

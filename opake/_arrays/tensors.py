@@ -6,13 +6,13 @@ import torch
 from numpy.typing import NDArray
 from torch.autograd.forward_ad import unpack_dual
 
-from opake._dtypes import element_type
-from opake._engine import prefer_huge_pages
-from opake._request import DEFAULT_STREAM, Destination
+from opake._core.dtypes import BFLOAT16_BITS, element_type
+from opake._core.native import prefer_huge_pages
+from opake._core.views import DEFAULT_STREAM, View
 from opake.exceptions import ConfigurationError, InputTypeError
 
 
-def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
+def describe(tensor: torch.Tensor, name: str, writing: bool) -> View:
     _check_plain(tensor, name)
     element = element_type(tensor.dtype, f"{name}'s dtype")
     if writing:
@@ -24,7 +24,7 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> Destination:
     except RuntimeError as error:
         raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
     _check_stored(tensor, f"{name}'s storage")
-    described = Destination(tensor, pointer, shape, strides, element, storage=storage)
+    described = View(tensor, pointer, shape, strides, element, storage=storage)
     if not tensor.is_inference():
         described.on_write = torch.autograd.graph.increment_version
     if tensor.is_cuda:
@@ -44,7 +44,14 @@ def empty_like(tensor: torch.Tensor) -> torch.Tensor:
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:
     if tensor.layout == torch.strided and not tensor.is_meta:  # torch refuses the others itself
         _check_stored(tensor, "its storage")
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+        if tensor.is_cuda and 0 in tensor.stride() and tensor.numel():
+            # A copy to the host would spell out what is broadcast.
+            lengths = [n if s else 1 for n, s in zip(tensor.shape, tensor.stride(), strict=True)]
+            stored = tensor.as_strided(lengths, tensor.stride()).cpu()
+            tensor = stored.expand(tensor.shape)
+    if tensor.dtype != torch.bfloat16:
+        return tensor.numpy(force=True)
+    return tensor.detach().resolve_neg().view(torch.int16).numpy(force=True).view(BFLOAT16_BITS)
 
 
 def _check_plain(tensor: torch.Tensor, name: str) -> None:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._checks import ShapeLike, logical_shape
-from opake._dtypes import TYPES
-from opake._optional import require
+from opake._core.checks import ShapeLike, logical_shape
+from opake._core.dtypes import TYPES
+from opake._core.keys import source_of
+from opake._core.optional import require
+from opake._planning.selection import offsets
 from opake.distributed._split_draw import SplitDraw, split_draw, unbound
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey
-from opake.random._selection import offsets
 
 
 def dask_array(
@@ -63,7 +64,7 @@ def dask_array(
     source = _Source(whole)
     lengths = _chunk_lengths(dask_arrays, chunks, source)
     values = sorted((whole.scalars | whole.arrays).items())
-    token = dask_base.tokenize(draw, key.seed, lengths, whole.dtype, offset, values)
+    token = dask_base.tokenize(draw, source_of(key), lengths, whole.dtype, whole.offset, values)
     return dask_arrays.from_array(
         source,
         lengths,

@@ -7,13 +7,13 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from opake import _arrays
-from opake._checks import wrong_type
-from opake._eager import eager
-from opake._optional import require
+from opake._core.checks import wrong_type
+from opake._core.eager import eager
+from opake._core.optional import require
+from opake._planning.selection import offsets
 from opake.distributed._split_draw import split_draw, unbound
 from opake.exceptions import ConfigurationError
 from opake.random import RngKey
-from opake.random._selection import offsets
 
 Tensor = TypeVar("Tensor")
 

@@ -3,19 +3,22 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import to_host
-from opake._checks import check_broadcast, check_size
-from opake._dtypes import element_type
-from opake._key import philox_key
+from opake import random
+from opake._arrays import readable, to_host
+from opake._core.checks import check_broadcast, check_size
+from opake._core.dtypes import ElementType, element_type
+from opake._core.keys import source_of
+from opake._distributions import PUBLIC
+from opake._planning.operands import whole_numbers
+from opake._planning.plan import plan
 from opake.exceptions import InputTypeError
 from opake.random import RngKey
-from opake.random._parameters import whole_numbers
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class SplitDraw:
     shape: tuple[int, ...]
     #: The name of the element type.
     dtype: str
-    offset: int | NDArray[np.uint64]
+    offset: int | NDArray[Any]
     scalars: dict[str, Any]
     #: Private copies, each with as many axes as the result.
     arrays: dict[str, NDArray[Any]]
@@ -53,29 +56,52 @@ def split_draw(
     draw: Callable[..., Any],
     key: RngKey,
     shape: tuple[int, ...],
-    offset: int | NDArray[np.uint64],
+    offset: int | NDArray[Any],
     parameters: Mapping[str, Any],
     empty_like: Callable[[tuple[int, ...]], Any] | None = None,
 ) -> SplitDraw:
     """Check every argument, for all blocks alike. `empty_like` makes an `out` of a given shape."""
     _check_signature(draw, parameters)
-    philox_key(key)
+    source_of(key)
     check_size(shape, "the result's shape")
     values = {name: value for name, value in parameters.items() if name != "dtype"}
     arrays = {name: to_host(value, name) for name, value in values.items() if not _plain(value)}
     for name, array in arrays.items():
         check_broadcast(name, array.shape, shape)
 
-    # An extra axis of length 0 has the draw check every parameter's values, and make none.
-    nothing = (0, *shape)
-    trial = draw(key, nothing, out=empty_like(nothing) if empty_like else None, **parameters)
-    element = element_type(trial.dtype)
+    element = _checked_type(draw, key, shape, parameters, empty_like)
     for name, array in arrays.items():
         if element.kind in "iu" and name in ("low", "high"):
             array = whole_numbers(values[name], name)  # NumPy reads [1, 2**63] as floats
-        arrays[name] = np.array(array, order="C", ndmin=len(shape))
+        arrays[name] = _private_copy(array, len(shape))
+    if not isinstance(offset, int):
+        offset = offset.astype(np.uint64)
     scalars = {name: value for name, value in values.items() if name not in arrays}
     return SplitDraw(draw, key, shape, element.name, offset, scalars, arrays)
+
+
+def _checked_type(
+    draw: Callable[..., Any],
+    key: RngKey,
+    shape: tuple[int, ...],
+    parameters: Mapping[str, Any],
+    empty_like: Callable[[tuple[int, ...]], Any] | None,
+) -> ElementType:
+    """Check the parameters' values, and return the result's type."""
+    nothing = (0, *shape)
+    out = empty_like(nothing) if empty_like else None
+    distribution = next((d for name, d in PUBLIC.items() if getattr(random, name) is draw), None)
+    if distribution is None:  # a user's function has no plan, but can be asked for no elements
+        return element_type(draw(key, nothing, out=out, **parameters).dtype)
+    values = [parameters.get(each.name, each.default) for each in distribution.parameters]
+    like = None if out is None else replace(readable(out, "tensor"), shape=shape)
+    return plan(distribution, values, key, shape, parameters.get("dtype"), out=like).element
+
+
+def _private_copy(array: NDArray[Any], ndim: int) -> NDArray[Any]:
+    """What is broadcast stays so."""
+    stored = array[(*[slice(None if stride else 1) for stride in array.strides], ...)]
+    return np.array(stored, order="C", ndmin=ndim)
 
 
 def _check_signature(draw: Callable[..., Any], parameters: Mapping[str, Any]) -> None:

@@ -3,18 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-from opake._checks import integer, integer_between, shown, wrong_type
+from opake._core.checks import integer, integer_between, shown, wrong_type
+from opake._core.keys import RngKey
+from opake._core.views import View
+from opake._planning.operands import real_operand
 from opake.exceptions import ConfigurationError
-from opake.random._parameters import reals
 
 STATE_VERSION = 1
 
 
 def real_number(value: object, name: str) -> float:
-    number = reals(value, name)
-    if number.ndim:
+    number = real_operand(value, name)
+    if isinstance(number, View):
         raise wrong_type(name, "a single number", value)
-    return float(number)
+    return number
 
 
 def step_number(value: object, name: str) -> int:
@@ -36,6 +38,11 @@ def stored_state(state: object, *fields: str) -> Mapping[str, Any]:
     return state
 
 
-def stored_seed(state: Mapping[str, Any]) -> int:
+def key_fields(key: RngKey) -> dict[str, int]:
+    """A key as the entries of a state. `stored_key` reads them."""
+    return {"seed": key.seed}
+
+
+def stored_key(state: Mapping[str, Any]) -> RngKey:
     # A seed that passed through a float, or was cut short, must not become another key.
-    return integer_between(state["seed"], "state['seed']", 0, 2**64 - 1)
+    return RngKey(integer_between(state["seed"], "state['seed']", 0, 2**64 - 1))

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from opake._checks import wrong_type
-from opake._optional import require
+from opake._core.checks import wrong_type
+from opake._core.optional import require
 from opake.exceptions import InputTypeError
 
 

@@ -8,24 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from opake import _arrays, _dispatch
 from opake._arrays.overlap import first_shared_pair
-from opake._checks import flag, wrong_type
-from opake._eager import eager
-from opake._engine import IeeeMode
-from opake._key import philox_key
-from opake._optional import require
-from opake._request import Destination
-from opake.dpsgd._checks import STATE_VERSION, real_number, step_number, stored_seed, stored_state
+from opake._core.checks import flag, wrong_type
+from opake._core.eager import eager
+from opake._core.keys import source_of
+from opake._core.native import IeeeMode
+from opake._core.optional import require
+from opake._planning.addition import Addition, plan_addition
+from opake.dpsgd._checks import (
+    STATE_VERSION,
+    key_fields,
+    real_number,
+    step_number,
+    stored_key,
+    stored_state,
+)
 from opake.dpsgd._leaves import Leaf, numbered_leaves, rebuild
 from opake.exceptions import ConfigurationError, InputTypeError
-from opake.random import RngKey, add_normal, fold_in
+from opake.random import RngKey, fold_in
 
 __all__ = ["GaussianNoiseState", "gaussian_noise"]
 
-# Numbers strictly between these round to a float32 that is neither 0 nor infinite.
+# A larger number does not round to 0 in float32.
 _FLOAT32_UNDERFLOW = 2.0**-150
-_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
 @dataclass(frozen=True)
@@ -50,15 +55,15 @@ class GaussianNoiseState:
     step: int = 0
 
     def __post_init__(self) -> None:
-        philox_key(self.key)
+        source_of(self.key)
         object.__setattr__(self, "step", step_number(self.step, "step"))
 
     def __getstate__(self) -> dict[str, int]:
-        return {"version": STATE_VERSION, "seed": self.key.seed, "step": self.step}
+        return {"version": STATE_VERSION, **key_fields(self.key), "step": self.step}
 
     def __setstate__(self, state: object) -> None:
         stored = stored_state(state, "seed", "step")
-        GaussianNoiseState.__init__(self, RngKey(stored_seed(stored)), stored["step"])
+        GaussianNoiseState.__init__(self, stored_key(stored), stored["step"])
 
 
 def gaussian_noise(
@@ -134,35 +139,28 @@ def _add_noise(
     inplace = flag(inplace, "inplace")
     new_state = GaussianNoiseState(state.key, state.step + 1)
     leaves, structure = numbered_leaves(grads)
-    arrays = [_checked_array(leaf, std, inplace) for leaf in leaves]
-    if inplace and (pair := first_shared_pair(arrays)):
+    step_key = fold_in(state.key, "opake.dpsgd.gaussian", state.step)
+    plans = [_planned(step_key, leaf, std, offset, inplace) for offset, leaf in enumerate(leaves)]
+    if inplace and (pair := first_shared_pair([planned.addend for planned in plans])):
         raise ConfigurationError(
             f"{leaves[pair[0]].name} and {leaves[pair[1]].name} share memory, so inplace=True "
             "would add noise to it twice"
         )
-
-    step_key = fold_in(state.key, "opake.dpsgd.gaussian", state.step)
     noisy = []
-    for offset, (leaf, array) in enumerate(zip(leaves, arrays, strict=True)):
-        result = add_normal(step_key, array.owner, std=std, offset=offset, inplace=inplace)
+    for leaf, planned in zip(leaves, plans, strict=True):
+        result = planned.run()
         noisy.append(result[()] if isinstance(leaf.value, np.generic) else result)
     return grads if inplace else rebuild(structure, leaves, noisy), new_state
 
 
-def _checked_array(leaf: Leaf, std: float, inplace: bool) -> Destination:
-    """Raises whatever `add_normal` would raise for this leaf, under the leaf's own name."""
+def _planned(step_key: RngKey, leaf: Leaf, std: float, offset: int, inplace: bool) -> Addition:
     value = leaf.value
     if isinstance(value, np.generic):
         if inplace:
             raise InputTypeError(f"{leaf.name} is a NumPy scalar, which cannot change in place")
         value = np.asarray(value)
-    array = (_arrays.writable if inplace else _arrays.readable)(value, leaf.name)
-    if array.type.kind != "f":
-        raise InputTypeError(f"{leaf.name} must hold floats, not {array.type.name}")
-    if std and array.type.size < 8 and not _FLOAT32_UNDERFLOW < std < _FLOAT32_OVERFLOW:
-        raise ConfigurationError(
-            f"noise_multiplier * max_norm is {std}, outside the range of float32, in which "
-            f"{leaf.name} gets its noise"
-        )
-    _dispatch.backend(array)
-    return array
+    names = leaf.name, f"for {leaf.name}, noise_multiplier * max_norm"
+    planned = plan_addition(step_key, value, std, offset, inplace, names)
+    if 0 < std <= _FLOAT32_UNDERFLOW and planned.addend.type.size < 8:
+        raise ConfigurationError(f"{names[1]} is {std}, which is 0 in float32")
+    return planned

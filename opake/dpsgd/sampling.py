@@ -9,11 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._checks import MAX_ELEMENTS, Integer, integer_between, wrong_type
-from opake._eager import eager
-from opake._engine import IeeeMode
-from opake._key import philox_key
-from opake.dpsgd._checks import STATE_VERSION, real_number, step_number, stored_seed, stored_state
+from opake._core.checks import MAX_ELEMENTS, Integer, integer_between, wrong_type
+from opake._core.eager import eager
+from opake._core.keys import source_of
+from opake._core.native import IeeeMode
+from opake.dpsgd._checks import (
+    STATE_VERSION,
+    key_fields,
+    real_number,
+    step_number,
+    stored_key,
+    stored_state,
+)
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, bits, exponential, fold_in
 
@@ -77,7 +84,8 @@ class PoissonSampler:
             if truncated_batch_size is None
             else integer_between(truncated_batch_size, "truncated_batch_size", 1, 2**63 - 1)
         )
-        self._key = RngKey(philox_key(key))
+        source_of(key)
+        self._key = key
         self._step = self._checked_step(start_step, "start_step")
         self._hazard = _hazard(self._rate)
         self._used_up = False
@@ -115,7 +123,7 @@ class PoissonSampler:
         A ``DataLoader`` with workers fetches batches ahead of the trainer, so this step is then
         ahead too. Resume from the trainer's own count, with `start_step`.
         """
-        position = {"version": STATE_VERSION, "seed": self._key.seed, "step": self._step}
+        position = {"version": STATE_VERSION, **key_fields(self._key), "step": self._step}
         return position | self._settings()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -131,7 +139,7 @@ class PoissonSampler:
                     f"state has {name} {stored[name]!r}, but this sampler has {own!r}"
                 )
         step = self._checked_step(stored["step"], "state['step']")
-        self._key, self._step = RngKey(stored_seed(stored)), step
+        self._key, self._step = stored_key(stored), step
         self._used_up = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -147,7 +155,7 @@ class PoissonSampler:
             stored["sample_rate"],
             stored["n_steps"],
             stored["truncated_batch_size"],
-            key=RngKey(stored_seed(stored)),
+            key=stored_key(stored),
             start_step=stored["step"],
         )
 

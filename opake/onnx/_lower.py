@@ -2,7 +2,7 @@
 
 from onnx import ModelProto, helper
 
-from opake._engine import IeeeMode
+from opake._core.native import IeeeMode
 from opake.onnx import _graphs, _operators
 from opake.onnx._downgrade import check_ours, is_ours, restore_standard
 from opake.onnx._expansions import expand

@@ -9,7 +9,7 @@ from onnx import NodeProto, helper, numpy_helper
 from onnx.reference.op_run import OpRun
 from onnx.reference.ops import load_op
 
-from opake._engine import IeeeMode
+from opake._core.native import IeeeMode
 from opake.exceptions import ConfigurationError, OpakeError
 from opake.onnx import _operators
 from opake.onnx._graphs import refusal

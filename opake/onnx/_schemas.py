@@ -10,12 +10,15 @@ import onnx.reference  # noqa: F401
 from onnx import NodeProto, TensorProto, TypeProto, checker, defs, helper, shape_inference
 from onnx.defs import OpSchema
 
-from opake._checks import MAX_ELEMENTS, integer_between, logical_shape
+from opake._core.checks import MAX_ELEMENTS, integer_between, logical_shape
+from opake._core.dtypes import element_type
+from opake._distributions.normal import normal
+from opake._distributions.uniform import uniform
+from opake._planning.plan import check_rules
 from opake.exceptions import OpakeError
 from opake.onnx import _operators
 from opake.onnx._graphs import refusal
 from opake.onnx._operators import DOMAIN, STANDARD, VERSION
-from opake.random import RngKey, normal, uniform
 
 if TYPE_CHECKING:
     from onnx.shape_inference import InferenceContext
@@ -108,8 +111,8 @@ def _infer(op_type: str, context: "InferenceContext") -> None:
     given = map(context.get_attribute, extended_schema(op_type).attributes)
     try:
         values = _operators.settings(op_type, [each for each in given if each is not None])
-        if key := _operators.key_of(values):
-            _check_parameters(key, values, context.get_output_type(0).tensor_type.elem_type)
+        if _operators.key_of(values):
+            _check_parameters(values, context.get_output_type(0).tensor_type.elem_type)
         position = _operators.offset_position(op_type)
         offset = context.get_input_type(position) if context.has_input(position) else TypeProto()
         if rank := len(offset.tensor_type.shape.dim):
@@ -118,16 +121,14 @@ def _infer(op_type: str, context: "InferenceContext") -> None:
         raise shape_inference.InferenceError(f"{context.get_display_name()}: {error}") from error
 
 
-def _check_parameters(key: RngKey, values: dict[str, Any], element: int) -> None:
-    """Philox mode takes just what the keyed draws do, so an empty draw is the check."""
+def _check_parameters(values: dict[str, Any], element: int) -> None:
+    """Philox mode takes just what the keyed draws do."""
     logical_shape(values.get("shape", ()))
     integer_between(values.get("sample_size", 1), "sample_size", 0, MAX_ELEMENTS)
     if element not in _FLOATS:
         return
-    dtype = helper.tensor_dtype_to_np_dtype(element)
+    drawn = element_type(helper.tensor_dtype_to_np_dtype(element))
     if "low" in values:
-        uniform(key, 0, low=values["low"], high=values["high"], dtype=dtype)
+        check_rules(uniform, drawn, [values["low"], values["high"]])
     if "scale" in values:
-        if not 0 <= values["scale"] < float("inf"):
-            raise ValueError(f"scale must be finite and not negative, not {values['scale']}")
-        normal(key, 0, mean=values["mean"], dtype=dtype)
+        check_rules(normal, drawn, [values["mean"], values["scale"]], {"std": "scale"})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, checker, helper, shape_inference
 
-from opake._checks import wrong_type
+from opake._core.checks import wrong_type
 from opake.exceptions import ConfigurationError
 from opake.onnx import _graphs, _operators
 from opake.onnx._inline import inline_functions

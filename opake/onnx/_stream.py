@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opake import _coefficients
+from opake._core import coefficients
 from opake.onnx._builder import Value
 
 _LOW = 0xFFFFFFFF
@@ -61,36 +61,36 @@ def philox(seed: int, offset: Value, blocks: Value) -> Sequence[Value]:
     c0, c1, c2, c3 = blocks & _LOW, blocks >> 32, offset & _LOW, offset >> 32
     k0, k1 = seed & _LOW, seed >> 32
     for _ in range(10):
-        p, q = c0 * _coefficients.MULTIPLIERS[0], c2 * _coefficients.MULTIPLIERS[1]
+        p, q = c0 * coefficients.MULTIPLIERS[0], c2 * coefficients.MULTIPLIERS[1]
         c0, c1, c2, c3 = (q >> 32) ^ c1 ^ k0, q & _LOW, (p >> 32) ^ c3 ^ k1, p & _LOW
-        k0, k1 = (k0 + _coefficients.KEY_STEPS[0]) & _LOW, (k1 + _coefficients.KEY_STEPS[1]) & _LOW
+        k0, k1 = (k0 + coefficients.KEY_STEPS[0]) & _LOW, (k1 + coefficients.KEY_STEPS[1]) & _LOW
     return c0, c1, c2, c3
 
 
 def normal_pair32(a: Value, b: Value) -> tuple[Value, Value]:
     fine = ((b & 255).cast(np.float32) + 0.5) * 2.0**-39
     u = (a >> 1).cast(np.float32) * 2.0**-31 + fine
-    half = _half_minus_log(u, _coefficients.ATANH_32, _coefficients.HALF_LN2_32)
+    half = _half_minus_log(u, coefficients.ATANH_32, coefficients.HALF_LN2_32)
     # Some vector kernels approximate float32 roots. Rounding twice does a root no harm.
     radius = half.cast(np.float64).apply("Sqrt").cast(np.float32)
-    return _polar(radius, b >> 8, 24, _coefficients.COSINE_32, _coefficients.SINE_32)
+    return _polar(radius, b >> 8, 24, coefficients.COSINE_32, coefficients.SINE_32)
 
 
 def normal_pair64(a: Value, b: Value, c: Value, d: Value) -> tuple[Value, Value]:
     u = a.cast(np.float64) * 2.0**-32 + (b.cast(np.float64) + 0.5) * 2.0**-64
-    radius = _half_minus_log(u, _coefficients.ATANH_64, _coefficients.HALF_LN2_64).apply("Sqrt")
+    radius = _half_minus_log(u, coefficients.ATANH_64, coefficients.HALF_LN2_64).apply("Sqrt")
     angle = (c << 20) + (d >> 12)
-    return _polar(radius, angle, 52, _coefficients.COSINE_64, _coefficients.SINE_64)
+    return _polar(radius, angle, 52, coefficients.COSINE_64, coefficients.SINE_64)
 
 
 def class_weights(gaps: Value) -> Value:
     """The stream's exp of each logit's distance below its row's largest, or 0 if that is far."""
-    x = gaps.apply("Max", _coefficients.LOWEST_LOGIT)
-    n = (x * _coefficients.LOG2_E - 0.5).apply("Round")
-    r = (x - n * _coefficients.LN2_PARTS[0]) - n * _coefficients.LN2_PARTS[1]
+    x = gaps.apply("Max", coefficients.LOWEST_LOGIT)
+    n = (x * coefficients.LOG2_E - 0.5).apply("Round")
+    r = (x - n * coefficients.LN2_PARTS[0]) - n * coefficients.LN2_PARTS[1]
     powers = x.like(np.ldexp(1.0, -np.arange(64))).apply("Gather", n.apply("Neg").cast(np.int64))
-    is_near = gaps >= _coefficients.LOWEST_LOGIT
-    return _polynomial(_coefficients.EXP_64, r) * powers * is_near.cast(np.float64)
+    is_near = gaps >= coefficients.LOWEST_LOGIT
+    return _polynomial(coefficients.EXP_64, r) * powers * is_near.cast(np.float64)
 
 
 def _half_minus_log(u: Value, atanh: Sequence[float], half_ln2: float) -> Value:

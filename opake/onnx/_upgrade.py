@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from opake._checks import wrong_type
-from opake._key import philox_key
+from opake._core.checks import wrong_type
+from opake._core.keys import philox_key
 from opake.exceptions import ConfigurationError
 from opake.onnx import _graphs, _operators
 from opake.onnx._graphs import refusal

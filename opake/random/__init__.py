@@ -6,18 +6,12 @@
 True
 """
 
-from opake._folding import fold_in
-from opake._generator import default_rng
+from opake._core.naming import keep_released_names, publish
+from opake.generator import default_rng
+from opake.random import _draws
 from opake.random import types as types
-from opake.random._draws import (
-    add_normal,
-    bernoulli,
-    bits,
-    exponential,
-    integers,
-    normal,
-    uniform,
-)
+from opake.random._draws import *  # noqa: F403
+from opake.random._folding import fold_in
 from opake.random._keys import RESERVED_TAGS, key, random_key, split
 from opake.random._sampling import categorical, permutation
 from opake.random._torch import generator_from_key, set_reproducible_pytorch_seed
@@ -26,20 +20,17 @@ from opake.random.types import RngKey
 __all__ = [
     "RESERVED_TAGS",
     "RngKey",
-    "add_normal",
-    "bernoulli",
-    "bits",
     "categorical",
     "default_rng",
-    "exponential",
     "fold_in",
     "generator_from_key",
-    "integers",
     "key",
-    "normal",
     "permutation",
     "random_key",
     "set_reproducible_pytorch_seed",
     "split",
-    "uniform",
 ]
+__all__ += _draws.__all__
+
+publish(__name__)
+keep_released_names(__name__, "opake._folding")

@@ -2,11 +2,11 @@
 
 import secrets
 
-from opake._checks import Integer, integer, shown
-from opake._eager import eager
-from opake._folding import fold_in
-from opake._key import RngKey, checked_key
+from opake._core.checks import Integer, integer, shown
+from opake._core.eager import eager
+from opake._core.keys import RngKey, checked_key
 from opake.exceptions import ConfigurationError
+from opake.random._folding import fold_in
 
 MAX_SPLIT = 2**20
 

@@ -1,13 +1,12 @@
 """Keyed permutations and categorical samples."""
 
-import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opake import _arrays, _engine, _threads
-from opake._checks import (
+from opake._backends.cpu import sampling, threads
+from opake._core.checks import (
     MAX_ELEMENTS,
     Integer,
     ShapeLike,
@@ -16,12 +15,14 @@ from opake._checks import (
     integer_between,
     logical_shape,
 )
-from opake._eager import eager
-from opake._key import RngKey, philox_key
+from opake._core.eager import eager
+from opake._core.keys import RngKey, source_of
+from opake._core.native import address
+from opake._core.views import View, broadcast_strides, stored_shape
+from opake._planning.operands import real_operand
+from opake._planning.selection import Region, offsets, select
 from opake.exceptions import ConfigurationError
 from opake.random._draws import bits, uniform
-from opake.random._parameters import reals
-from opake.random._selection import Region, offsets, select
 
 # A Feistel network mixes tiny domains poorly, so these are sorted instead. Part of the stream.
 _LARGEST_SORTED = 256
@@ -47,20 +48,20 @@ def permutation(
     -------
     ndarray of int64
     """
-    seed = philox_key(key)
+    source = source_of(key)
     count = integer_between(n, "n", 0, MAX_ELEMENTS)
-    streams = np.asarray(offsets(offset), np.uint64)
+    streams = np.asarray(offsets(offset))
     part = select((count,), ... if region is None else region)
     shape = streams.shape + part.shape
     check_size(shape, "the result's shape")
     length, step = (part.shape[0], part.steps[0]) if part.shape else (1, 0)
     if count <= _LARGEST_SORTED:
         orders = np.argsort(bits(key, count, dtype="uint64", offset=streams), kind="stable")
-        positions = part.first + step * np.arange(length)
+        positions = part.start + step * np.arange(length)
         return np.take(orders, positions, axis=-1).astype(np.int64, copy=False).reshape(shape)
     result = np.empty(shape, np.int64)
     for stream, row in zip(streams.flat, result.reshape(streams.size, length), strict=True):
-        _threads.run(_engine.Permute(seed, int(stream), count, part.first, step, row))
+        threads.run(sampling.Permute(source, int(stream) % 2**64, count, part.start, step, row))
     return result
 
 
@@ -87,13 +88,11 @@ def categorical(
     -------
     ndarray of int64
     """
-    philox_key(key)
-    scores = _arrays.to_host(logits, "logits")
-    if scores.dtype != np.float32:
-        with _engine.IeeeMode():
-            scores = reals(scores, "logits")
-    if scores.ndim == 0 or scores.shape[-1] == 0:
-        raise ConfigurationError(f"logits needs a last axis of classes, not shape {scores.shape}")
+    source_of(key)
+    scores = real_operand(logits, "logits")
+    if not isinstance(scores, View) or scores.shape[-1] == 0:
+        found = getattr(scores, "shape", ())
+        raise ConfigurationError(f"logits needs a last axis of classes, not shape {found}")
     batch = scores.shape[:-1]
     lengths = batch if shape is None else logical_shape(shape)
     check_broadcast("logits' batch shape", batch, lengths)
@@ -101,18 +100,21 @@ def categorical(
     whole = np.shape(streams) + lengths
     check_size(whole, "the result's shape")
 
-    # The engine wants each row's samples side by side, so the batch axes go first in memory.
-    padded = (1,) * (len(whole) - len(batch)) + batch
-    order = sorted(range(len(whole)), key=lambda axis: padded[axis] == 1)
-    restore = np.argsort(order)
-    uniforms = np.empty([whole[axis] for axis in order])
-    uniform(key, lengths, offset=streams, out=uniforms.transpose(restore))
-    classes = np.empty(uniforms.shape, np.int64)
-    rows = math.prod(batch)
-    by_row = (rows, uniforms.size // max(rows, 1))
-    table = np.require(scores.reshape(rows, scores.shape[-1]), requirements=["C", "A"])
-    bad_row = _engine.pick_classes(table, uniforms.reshape(by_row), classes.reshape(by_row))
+    # Each class is written over the uniform that picks it.
+    classes = np.empty(whole, np.int64)
+    uniform(key, lengths, offset=streams, out=classes.view(np.float64))
+    *strides, class_stride = broadcast_strides(scores, len(whole) + 1)
+    stored = stored_shape(scores)[:-1]
+    rows = (1,) * (len(whole) - len(batch)) + stored
+    axes = list(zip(rows, whole, strides, classes.strides, strict=True))
+    row_axes = [(n, stride, step) for n, _, stride, step in axes if n != 1]
+    sample_axes = sorted([(length, step) for n, length, _, step in axes if n == 1 != length])
+    if classes.size == 0:
+        sample_axes = [(0, 0)]  # the logits are still checked
+    bad_row = sampling.pick_classes(
+        scores, scores.shape[-1], class_stride, address(classes), row_axes, sample_axes
+    )
     if bad_row is not None:
-        where = [int(i) for i in np.unravel_index(bad_row, batch)] or ""
+        where = [int(i) for i in np.unravel_index(bad_row, stored)] or ""
         raise ConfigurationError(f"logits{where} holds NaN or +inf, or nothing but -inf")
-    return np.asarray(classes.transpose(restore), order="C")
+    return classes

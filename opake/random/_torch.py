@@ -3,9 +3,9 @@
 import os
 from typing import TYPE_CHECKING
 
-from opake._folding import fold_in
-from opake._key import RngKey, philox_key
-from opake._optional import require
+from opake._core.keys import RngKey, seed_of
+from opake._core.optional import require
+from opake.random._folding import fold_in
 
 if TYPE_CHECKING:
     import torch
@@ -20,7 +20,7 @@ def generator_from_key(rng_key: RngKey) -> "torch.Generator":
     torch's CPU generator uses only the low 32 bits of its seed, so distinct keys start to collide
     after some 65,000 uses. Nothing in opake draws through it.
     """
-    seed = philox_key(rng_key, "rng_key")
+    seed = seed_of(rng_key, "rng_key")
     generator: torch.Generator = require("torch", "torch").Generator().manual_seed(seed)
     return generator
 
@@ -33,7 +33,7 @@ def set_reproducible_pytorch_seed(key_val: RngKey) -> None:
     ``torch.use_deterministic_algorithms``, and sets ``CUBLAS_WORKSPACE_CONFIG`` unless it already
     holds a deterministic value. Call it before the first CUDA operation, which reads that variable.
     """
-    philox_key(key_val, "key_val")
+    seed_of(key_val, "key_val")
     torch = require("torch", "torch")
     if os.environ.get("CUBLAS_WORKSPACE_CONFIG") not in _DETERMINISTIC_WORKSPACES:
         os.environ["CUBLAS_WORKSPACE_CONFIG"] = _DETERMINISTIC_WORKSPACES[0]

@@ -1,5 +1,5 @@
 """The types that `opake.random` takes and returns."""
 
-from opake._key import RngKey
+from opake._core.keys import RngKey
 
 __all__ = ["RngKey"]

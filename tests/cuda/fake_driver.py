@@ -276,6 +276,11 @@ class FakeDriver:
         return NOT_READY if recorded.done < until else 0
 
     @_api("p")
+    def cuEventSynchronize(self, event):
+        recorded, until = self._objects[event]
+        recorded.run(until)
+
+    @_api("p")
     def cuEventDestroy(self, event):
         del self._objects[event]
 

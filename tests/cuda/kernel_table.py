@@ -2,9 +2,10 @@
 
 from cuda.bindings import nvjitlink
 
-from opake._cuda.variants import Variant, stored_type
-from opake._dtypes import TYPES
-from tests.draw_table import ROWS
+from opake._backends.cuda.variants import Variant, formula_type, stored_type
+from opake._core.dtypes import TYPES
+from opake._distributions import PUBLIC
+from tests.draw_table import FORMULAS, TUNED_ROWS
 
 _FORMS = {
     "bits": ["standard"],
@@ -17,7 +18,7 @@ _FORMS = {
 def contiguous_variants():
     variants = [
         Variant(draw, stored_type(draw, TYPES[dtype]), form)
-        for draw, dtype in [*ROWS, ("wide_integers", "int64")]
+        for draw, dtype in [*TUNED_ROWS, ("wide_integers", "int64")]
         for form in _FORMS.get(draw, ["scaled"])
     ]
     shifted = [("bits", "uint64"), ("uniform", "float64")]
@@ -32,6 +33,15 @@ def strided_variants():
         for variant in contiguous_variants()
     ]
     return list(dict.fromkeys(variants))
+
+
+def formula_variants():
+    return [
+        Variant(draw, dtype, form, 1, formula=PUBLIC[draw])
+        for draw in FORMULAS
+        for dtype in dict.fromkeys(formula_type(PUBLIC[draw], TYPES[t]) for t in PUBLIC[draw].types)
+        for form in ("prepared", "raw")
+    ]
 
 
 def assembled(ptx, architecture):

@@ -7,10 +7,10 @@ import math
 import numpy as np
 from cuda.bindings import driver as api
 
-from opake import _cuda
-from opake._cuda import driver
-from opake._cuda.driver import checked
-from opake._request import DEFAULT_STREAM
+from opake._backends import cuda
+from opake._core import cuda_driver as driver
+from opake._core.cuda_driver import checked
+from opake._core.views import DEFAULT_STREAM
 from opake.exceptions import OpakeError
 from tests.cuda import fake_driver
 
@@ -30,7 +30,7 @@ def use_driver(fake):
     assert real_gpu_count() is None
     fake_driver.install()
     fake_driver.active = fake
-    for cached in (_cuda.backend, driver.device, driver.device_count):
+    for cached in (cuda.backend, driver.device, driver.device_count):
         cached.cache_clear()
     return fake
 

@@ -127,7 +127,12 @@ def _formula(name, kind, sources):
     if match := re.fullmatch(r"cvt\.(?:rn\.(f\d+)|([us]\d+|f32|f64))", name):
         return _written(match[1] or match[2], read[0])
     if name.startswith("setp."):
-        return f"{read[0]} {_COMPARISONS[name[5:]]} {read[1]}"
+        unordered = f" || __builtin_isunordered({read[0]}, {read[1]})"
+        if name in ("setp.nan", "setp.num"):
+            return f"{'!' * (name == 'setp.num')}(0{unordered})"
+        if name == "setp.ne" and kind[0] == "f":
+            return f"__builtin_islessgreater({read[0]}, {read[1]})"
+        return f"{read[0]} {_COMPARISONS[name[5:7]]} {read[1]}{unordered * name[7:].count('u')}"
     if name == "mul.wide":
         return f"(u{2 * width})((u64){read[0]} * {read[1]})"
     formulas = _FLOAT_FORMULAS if kind[0] == "f" else _INTEGER_FORMULAS

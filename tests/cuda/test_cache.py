@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from opake import _coefficients, _cuda, _version
-from opake._cuda import cache, kernels
+from opake import _version
+from opake._backends import cuda
+from opake._backends.cuda import cache, kernels
 from opake.exceptions import ConfigurationError
 from opake.random import bits, key
 from tests import reference
@@ -27,7 +28,7 @@ def draw_compiles(gpu, directory, monkeypatch):
 
     def draw():
         compiled.clear()
-        _cuda.backend.cache_clear()
+        cuda.backend.cache_clear()
         values = bits(key(1), 9, device="cuda").copy_to_host()
         assert_same_bits(values, reference.bits(1, 0, np.arange(9)))
         return bool(compiled)
@@ -39,28 +40,28 @@ def test_a_kernel_is_compiled_once(draw_compiles):
     assert [draw_compiles(), draw_compiles()] == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "value"),
-    [(_version, "__version__", "99.0"), (_coefficients, "SINE_32", (1.0, 2.0))],
-)
-def test_another_version_compiles_its_own(draw_compiles, monkeypatch, module, name, value):
+def test_another_version_compiles_its_own(draw_compiles, monkeypatch):
     draw_compiles()
-    monkeypatch.setattr(module, name, value)
+    monkeypatch.setattr(_version, "__version__", "99.0")
     assert draw_compiles()
 
 
 def test_an_edit_to_any_source_compiles_anew(draw_compiles, monkeypatch, tmp_path, directory):
-    sources = shutil.copytree(cache._SOURCES, tmp_path / "sources")
-    monkeypatch.setattr(cache, "_SOURCES", sources)
+    sources = shutil.copytree(
+        cache._PACKAGE,
+        tmp_path / "sources",
+        ignore=lambda _, names: [n for n in names if n.endswith(".so")],
+    )
+    monkeypatch.setattr(cache, "_PACKAGE", sources)
     draw_compiles()
-    for name in ("philox.py", "floats.py", "variants.py"):
+    for name in ("_backends/cuda/philox.py", "_core/coefficients.py", "_distributions/gamma.py"):
         (sources / name).write_text((sources / name).read_text() + "# edited\n")
         monkeypatch.setattr(cache, "_IMPORTED_SOURCES", cache._sources())
         assert [draw_compiles(), draw_compiles()] == [True, False]
 
     # A process that outlives an edit stores nothing.
     shutil.rmtree(directory)
-    (sources / "draws.py").write_text("")
+    (sources / "_backends/cuda/draws.py").write_text("")
     assert draw_compiles()
     assert not directory.exists()
 

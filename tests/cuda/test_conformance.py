@@ -8,19 +8,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opake
-from opake import _pinned
-from opake._cuda import filler
+from opake import _self_check
+from opake._backends.cuda import filler, staging
 from opake.random import add_normal, bits, integers, key, normal, uniform
 from tests import reference
 from tests.cuda.machine import Memory, storable
 from tests.draw_table import (
     FLOATS,
-    ROWS,
+    FORMULAS,
+    TUNED_ROWS,
+    TYPES,
     Case,
     Layout,
     assert_same_bits,
     cases,
+    examples,
+    is_valid,
     layouts,
+    mixed_parameters,
     offsets,
     plain_parameters,
     seeds,
@@ -70,20 +75,42 @@ def check_layout(case, layout):
     np.testing.assert_array_equal(memory.read(), laid_out(case.expected(), case.dtype, layout))
 
 
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@pytest.mark.parametrize(("draw", "dtype"), TUNED_ROWS)
 @given(grid=grids, data=st.data())
-def test_new_arrays_equal_the_reference(use_grid, draw, dtype, grid, data):
+def test_new_arrays_and_any_layout_get_the_reference_and_neighbours_nothing(
+    use_grid, draw, dtype, grid, data
+):
     use_grid(grid)
     case = data.draw(cases(draw, dtype))
     assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
-
-
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
-@given(grid=grids, data=st.data())
-def test_any_layout_gets_the_same_values_and_its_neighbours_none(use_grid, draw, dtype, grid, data):
-    use_grid(grid)
-    case = data.draw(cases(draw, dtype))
     check_layout(case, data.draw(aligned_layouts(case.result_shape(), dtype)))
+
+
+@given(grid=grids, data=st.data())
+def test_the_same_for_the_kernels_that_all_formulas_share(use_grid, grid, data):
+    use_grid(grid)
+    case = data.draw(cases("gamma", None))
+    assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
+    check_layout(case, data.draw(aligned_layouts(case.result_shape(), case.dtype)))
+
+
+@pytest.mark.parametrize("draw", FORMULAS)
+def test_each_formula_with_scalars_and_with_arrays_that_mix_its_methods(draw):
+    for dtype in TYPES[draw]:
+        sets = [each for each in examples(draw) if is_valid(draw, dtype, each)]
+        for parameters in (*sets, mixed_parameters(sets, 1501)):
+            case = Case(draw, dtype, 7, (2**40,), 1, (slice(2**33 - 99, 2**33 + 1402),), parameters)
+            assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
+
+
+@pytest.mark.parametrize("draw", ["uniform", "gamma"])
+@pytest.mark.parametrize("shapes", [((3, 700), (3, 700)), ((3, 1), (700,)), ((), (2, 3, 1))])
+def test_large_operands_go_a_piece_at_a_time(monkeypatch, draw, shapes):
+    monkeypatch.setattr(staging, "PIECE", 5)
+    first, second = (np.random.default_rng(0).uniform(1, 2, shape) for shape in shapes)
+    parameters = dict(zip(examples(draw)[0], [first, (second + 1).astype("f2")], strict=True))
+    case = Case(draw, "float32", 1, (9, 900), [3, 4], np.s_[2:5, 100:800], parameters)
+    assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "int64", "uint64"])
@@ -97,7 +124,7 @@ def test_every_head_and_tail_at_every_alignment(dtype):
                 check_layout(case, Layout(512, 32 + start, (size,)))
 
 
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@pytest.mark.parametrize(("draw", "dtype"), TUNED_ROWS)
 def test_the_block_number_carries_in_the_middle_of_a_draw(draw, dtype):
     for carry in (2**32, 2**33, 2**34):
         for before in (2000, 1999, 4, 1):
@@ -137,9 +164,9 @@ def test_millions_of_values_equal_the_cpus(draw, dtype):
     assert_same_bits(on_gpu.copy_to_host(), draw(key(8), 2**21 + 3, dtype=dtype))
 
 
-@pytest.mark.parametrize("row", _pinned.PINNED, ids=lambda row: f"{row.draw}-{row.dtype}")
+@pytest.mark.parametrize("row", _self_check.PINNED, ids=lambda row: f"{row.draw}-{row.dtype}")
 def test_pinned_digests(row):
-    assert _pinned.digest(_pinned.drawn_bytes(row, "cuda")) == row.digest
+    assert _self_check.digest(_self_check.drawn_bytes(row, "cuda")) == row.digest
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -12,7 +12,7 @@ from numba import cuda
 from numba.core.errors import TypingError
 
 import opake.cuda
-from opake._cuda import driver
+from opake._core import cuda_driver as driver
 from opake.random import key
 from tests import reference
 from tests.cuda.machine import Memory

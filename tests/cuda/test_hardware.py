@@ -5,7 +5,7 @@ import runpy
 import numpy as np
 import pytest
 
-from opake._cuda import driver
+from opake._core import cuda_driver as driver
 from opake.random import add_normal, integers, key, normal
 from tests import reference
 from tests.cuda.test_device_functions import EXAMPLE

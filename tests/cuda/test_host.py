@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import opake
-from opake._cuda import driver
-from opake._request import DEFAULT_STREAM
+from opake._core import cuda_driver as driver
+from opake._core.views import DEFAULT_STREAM
 from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.random import add_normal, key, normal, uniform
 from tests import reference

@@ -2,18 +2,25 @@
 
 import re
 
-import numpy as np
 import pytest
 
-from opake._cuda import kernels, launches
-from opake._cuda.variants import Variant
-from opake._dtypes import TYPES
-from opake._request import Destination, Request
-from tests.cuda.kernel_table import assembled, contiguous_variants, strided_variants
+from opake._backends.cuda import kernels, launches
+from opake._backends.cuda.variants import Variant
+from opake._core.dtypes import TYPES
+from opake._core.keys import Source
+from opake._core.request import Request
+from opake._core.views import View
+from opake._distributions import PUBLIC
+from tests.cuda.kernel_table import (
+    assembled,
+    contiguous_variants,
+    formula_variants,
+    strided_variants,
+)
 
 
 def name(variant):
-    return "-".join(map(str, variant))
+    return "-".join(map(str, variant[:5]))
 
 
 def check_exact_arithmetic(ptx, allow_float64):
@@ -29,18 +36,24 @@ def check_exact_arithmetic(ptx, allow_float64):
             assert (operation != "mad", modifiers[0]) == (True, "rn"), opcode
 
 
-@pytest.mark.parametrize("capability", [(7, 5), (9, 0)], ids=["sm_75", "sm_90"])
+@pytest.mark.parametrize("variant", formula_variants(), ids=name)
+def test_each_formula_is_exact_and_assembles(variant):
+    ptx = kernels.ptx(variant)
+    check_exact_arithmetic(ptx, allow_float64=True)
+    assert assembled(ptx, "sm_90").startswith(b"\x7fELF")
+
+
 @pytest.mark.parametrize("variant", contiguous_variants() + strided_variants(), ids=name)
-def test_each_kernel_is_exact_and_assembles(variant, capability):
-    architecture = "sm_{}{}".format(*capability)
-    ptx = kernels.ptx(variant, capability)
-    assert f".target {architecture}\n" in ptx
+def test_each_kernel_is_exact_and_assembles(variant):
+    ptx = kernels.ptx(variant)
+    assert ".target sm_75\n" in ptx
     check_exact_arithmetic(ptx, allow_float64=variant.dtype == "float64")
     if variant.rank == 0 or variant.element.size >= 4:
         assert re.search(r"st\.global\.(v4\.\w32|v2\.\w64)", ptx)
     if variant.rank == 0 and variant.form == "added":
         assert re.search(r"ld\.global\.(v4\.\w32|v2\.\w64)", ptx)
-    assert assembled(ptx, architecture).startswith(b"\x7fELF")
+    for architecture in ("sm_75", "sm_90"):
+        assert assembled(ptx, architecture).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_120"])
@@ -51,10 +64,9 @@ def test_the_ptx_that_ships_assembles_for_later_gpus(architecture):
 
 def test_a_kernel_for_more_axes_than_memory_could_hold_fits_the_limit_on_arguments():
     shape = (2,) * 44
-    destination = Destination(None, 256, shape, tuple(1 << n for n in range(44)), TYPES["bool"], 0)
-    request = Request("bernoulli", 1, 0, (np.array(5, "u4"), np.array(1, "u4")))
-    arrays = launches.operands(request, destination.type)
-    variant, arguments = launches.strided(request, destination, arrays, [0, 0, 0])
+    destination = View(None, 256, shape, tuple(1 << n for n in range(44)), TYPES["bool"], 0)
+    request = Request(PUBLIC["bernoulli"], Source("philox", (1,)), 0, (0.5,))
+    ((variant, arguments),) = launches.launches(request, destination, [0, 5, 1])
     ptx = kernels.ptx(variant)
     assert ptx.count(".param .u64") == len(arguments) <= 4096 // 8
     assert assembled(ptx, "sm_75").startswith(b"\x7fELF")

@@ -2,10 +2,11 @@
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 
-from opake import _engine, _pinned
+from opake import _self_check
+from opake._backends.cpu import engine
 
-for isa in _engine.supported_isas():
-    _engine.use_isa(isa)
-    for row in _pinned.PINNED:
-        assert _pinned.digest(_pinned.drawn_bytes(row)) == row.digest, (isa, row)
+for isa in engine.supported_isas():
+    engine.use_isa(isa)
+    for row in _self_check.PINNED:
+        assert _self_check.digest(_self_check.drawn_bytes(row)) == row.digest, (isa, row)
     print(isa)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from opake import _cpu
-from opake._request import merged_axes
+from opake._core.request import merged_axes
 
 FUNCTIONS = (
     "isa_name",

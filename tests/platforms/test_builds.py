@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from opake import _engine
+from opake._backends.cpu import engine
 from tests.platforms.installs import EXTENSION_TESTS, copy_without_package, run, run_tests
 
 NATIVE = {"x86_64": "-march=native", "aarch64": "-mcpu=native"}[platform.machine()]
@@ -48,7 +48,7 @@ def built_with(sdist, folder, compiler, flags):
 def test_flags_change_no_value(sdist, tmp_path, compiler, flags):
     folder = built_with(sdist, tmp_path, compiler, flags)
     checked = run(sys.executable, "-m", "tests.platforms.check_digests", cwd=folder)
-    assert checked.split() == list(_engine.supported_isas())
+    assert checked.split() == list(engine.supported_isas())
     run(sys.executable, "-c", SUBNORMALS_SURVIVE, cwd=folder)
     run_tests(sys.executable, *VALUE_TESTS, cwd=folder)
 
@@ -56,7 +56,7 @@ def test_flags_change_no_value(sdist, tmp_path, compiler, flags):
 def test_sanitizers_find_nothing(sdist, tmp_path):
     flags = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
     folder = built_with(sdist, tmp_path, "gcc", flags)
-    (engine,) = folder.glob("opake/_engine.*.so")
+    (engine,) = folder.glob("opake/engine.*.so")
     assert b"__asan_report" in engine.read_bytes()
     assert b"__ubsan_handle" in engine.read_bytes()
     # Python has no C++ runtime of its own, and ASan needs one from the start for NumPy's sake.

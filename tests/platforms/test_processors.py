@@ -15,13 +15,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opake
-from opake import _cpu, _engine, _pinned
+from opake import _cpu, _self_check
 from tests import reference
 from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, cases, layouts, offsets, seeds
 from tests.platforms.driver import Driver
 from tests.platforms.installs import ROOT, run
 
-SEED, OFFSET = _pinned.SEED, _pinned.OFFSET
+SEED, OFFSET = _self_check.SEED, _self_check.OFFSET
 GRANULE = 128  # as in kernels.h
 
 
@@ -104,9 +104,9 @@ def test_dispatch_offers_what_the_processor_runs(start, compiler, processor):
 @pytest.mark.parametrize("round_upward", [True, False])
 def test_pinned_digests(driver, round_upward):
     assert driver.call("round_upward", round_upward) == 0
-    digests = [_pinned.digest(_pinned.drawn_bytes(row)) for row in _pinned.PINNED]
+    digests = [_self_check.digest(_self_check.drawn_bytes(row)) for row in _self_check.PINNED]
     driver.call("round_upward", False)
-    assert digests == [row.digest for row in _pinned.PINNED]
+    assert digests == [row.digest for row in _self_check.PINNED]
 
 
 @pytest.mark.usefixtures("draws_by_driver")
@@ -190,7 +190,7 @@ def test_sequential_normals(driver, width):
     actual = np.empty(255, f"float{width}")
     parameters = np.array([0.1, 1.7], actual.dtype).view(f"uint{width}").astype(np.uint64)
     driver.call("stream_open", SEED, OFFSET, 0, 0)
-    transform = _engine.TRANSFORMS[f"normal_{width}"]
+    transform = engine.TRANSFORMS[f"normal_{width}"]
     driver.call("stream_draw", transform, parameters, actual.size, actual)
     expected = reference.normal(SEED, OFFSET, np.arange(actual.size), actual.dtype.name, 0.1, 1.7)
     assert_same_bits(actual, expected)

@@ -19,9 +19,8 @@ NAN, INF = float("nan"), float("inf")
 
 @pytest.mark.parametrize("name", TYPES)
 def test_default_types_and_small_shapes(name):
-    default = {"bits": "uint32", "integers": "int64", "bernoulli": "bool"}.get(name, "float32")
     draw, parameters = getattr(opake.random, name), plain_parameters(name)
-    first = getattr(reference, name)(11, 0, 0, default, **parameters)
+    first = getattr(reference, name)(11, 0, 0, **parameters)
     assert_same_bits(draw(KEY, (), **parameters), first)
     assert_same_bits(draw(KEY, **parameters), first)
     assert draw(KEY, (3, 0, 2), **parameters).shape == (3, 0, 2)

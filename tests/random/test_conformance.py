@@ -11,43 +11,85 @@ from opake.random import add_normal, key
 from tests import reference
 from tests.draw_table import (
     FLOATS,
+    FORMULAS,
     ROWS,
     Case,
     assert_same_bits,
     cases,
+    examples,
     layouts,
+    mixed_parameters,
     offsets,
     plain_parameters,
     seeds,
+    widest_type,
 )
 
 
 @pytest.mark.parametrize(("draw", "dtype"), ROWS)
 @given(data=st.data())
-def test_new_arrays_equal_the_reference(isa, draw, dtype, data):
+def test_new_arrays_and_any_layout_get_the_reference_and_neighbours_nothing(
+    each_isa, draw, dtype, data
+):
     case = data.draw(cases(draw, dtype))
-    assert_same_bits(case.run(), case.expected())
-
-
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
-@given(data=st.data())
-def test_any_layout_gets_the_same_values_and_its_neighbours_none(isa, draw, dtype, data):
-    case = data.draw(cases(draw, dtype))
-    shape = case.result_shape()
-    layout = data.draw(layouts(shape, np.dtype(dtype).itemsize))
-    actual, expected = np.full((2, layout.buffer_size), 0xA5, np.uint8)
-    out = layout.view(actual, shape, dtype)
-    layout.view(expected, shape, dtype)[...] = case.expected()
-    assert case.run(out=out) is out
-    np.testing.assert_array_equal(actual, expected)
+    values, shape = case.expected(), case.result_shape()
+    layout = data.draw(layouts(shape, np.dtype(case.dtype).itemsize))
+    expected = np.full(layout.buffer_size, 0xA5, np.uint8)
+    layout.view(expected, shape, case.dtype)[...] = values
+    for _ in each_isa():
+        assert_same_bits(case.run(), values)
+        actual = np.full_like(expected, 0xA5)
+        out = layout.view(actual, shape, case.dtype)
+        assert case.run(out=out) is out
+        assert np.array_equal(actual, expected)
 
 
 @pytest.mark.parametrize(("draw", "dtype"), ROWS)
 @pytest.mark.parametrize("carry", [2**33, 2**34])
-def test_the_block_number_carries_in_the_middle_of_a_batch(isa, draw, dtype, carry):
+def test_the_block_number_carries_in_the_middle_of_a_batch(each_isa, draw, dtype, carry):
     region = (slice(carry - 1999, carry + 2000),)
-    case = Case(draw, dtype, 5, (2**40,), 2**64 - 1, region, plain_parameters(draw))
-    assert_same_bits(case.run(), case.expected())
+    case = Case(
+        draw, dtype or widest_type(draw), 5, (2**40,), 2**64 - 1, region, plain_parameters(draw)
+    )
+    expected = case.expected()
+    for _ in each_isa():
+        assert_same_bits(case.run(), expected)
+
+
+@pytest.mark.parametrize("draw", FORMULAS)
+def test_methods_mix_within_vectors_over_several_batches_and_one_at_a_time(each_isa, draw):
+    dtype, count = widest_type(draw), 3 * 2048 + 77
+    case = Case(draw, dtype, 7, (count,), 1, None, mixed_parameters(examples(draw), count))
+    expected = case.expected()
+    for _ in each_isa():
+        assert_same_bits(case.run(), expected)
+    for start in range(0, 1500, 3):  # so few elements go through the scalar code
+        few = slice(start, start + 3)
+        parameters = {name: values[few] for name, values in case.parameters.items()}
+        assert_same_bits(Case(draw, dtype, 7, (count,), 1, few, parameters).run(), expected[few])
+
+
+@pytest.mark.parametrize("draw", FORMULAS)
+def test_a_scalar_equals_an_array_of_it_in_a_long_threaded_draw(draw):
+    opake.set_num_threads(2)
+    count, function = 2**18 + 5, getattr(opake.random, draw)
+    for example in examples(draw):
+        arrays = {name: np.full(count, value) for name, value in example.items()}
+        options = {"dtype": widest_type(draw), "offset": 9}
+        assert_same_bits(
+            function(key(3), count, **example, **options),
+            function(key(3), count, **arrays, **options),
+        )
+
+
+@pytest.mark.parametrize("dtype", ["uint32", "int64", "uint64"])
+def test_integers_retry_in_every_batch_of_array_parameters(each_isa, dtype):
+    spans = [2**31 + 1, 3 * 2**30, 5] + [2**62 + 1] * (dtype == "uint64")
+    parameters = mixed_parameters([{"low": 0, "high": span} for span in spans], 4001)
+    case = Case("integers", dtype, 2, (4001,), 0, None, parameters)
+    expected = case.expected()
+    for _ in each_isa():
+        assert_same_bits(case.run(), expected)
 
 
 @pytest.mark.parametrize(
@@ -67,28 +109,32 @@ def test_long_rows_keep_within_their_ends(isa, draw, dtype, before_carry, length
 
 
 @pytest.mark.parametrize(
-    ("draw", "dtype"), [*ROWS[:2], ("normal", "float16"), ("bernoulli", "bool")]
+    ("draw", "dtype"),
+    [("bits", "uint32"), ("bits", "uint64"), ("normal", "float16"), ("bernoulli", "bool")],
 )
 @pytest.mark.parametrize(
     "shape", [(3, 300, 200), (2, 9000, 3), (70, 20, 9), (9, 5000, 1), (3, 99, 20)]
 )
 @pytest.mark.parametrize("offset", [5, [7, 9]])
-def test_transposed_outputs_and_short_rows_span_many_tiles(isa, draw, dtype, shape, offset):
+def test_transposed_outputs_and_short_rows_span_many_tiles(each_isa, draw, dtype, shape, offset):
     for region in (None, (slice(None), slice(None, 0, -1), slice(4, None))):
         case = Case(draw, dtype, 6, shape, offset, region, plain_parameters(draw))
         expected = case.expected()
-        assert_same_bits(case.run(), expected)
         padded = np.empty((*expected.shape[:-1], expected.shape[-1] + 1), dtype)[..., 1:]
-        for out in (padded, np.empty(expected.shape, dtype, "F")):
-            assert_same_bits(case.run(out=out), expected)
+        for _ in each_isa():
+            padded[...] = 0
+            for out in (None, padded, np.zeros(expected.shape, dtype, "F")):
+                assert_same_bits(case.run(out=out), expected)
 
 
-@pytest.mark.parametrize(("draw", "dtype"), [("normal", "float32"), ("uniform", "float64")])
+@pytest.mark.parametrize(
+    ("draw", "dtype"), [("normal", "float32"), ("uniform", "float64"), ("gamma", "float16")]
+)
 @pytest.mark.parametrize("threads", [1, 2, 5])
 @pytest.mark.parametrize("order", "CF")
 def test_threads_change_no_value(draw, dtype, threads, order):
     opake.set_num_threads(threads)
-    case = Case(draw, dtype, 6, (701, 1003), 3, None, {})
+    case = Case(draw, dtype, 6, (301, 1003), 3, None, plain_parameters(draw))
     assert_same_bits(case.run(out=np.empty(case.shape, dtype, order)), case.expected())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from opake.random import bernoulli, bits, key, normal, uniform
-from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, plain_parameters
+from tests.draw_table import FLOATS, TUNED_ROWS, Case, assert_same_bits, plain_parameters
 from tests.reference import LOW, M0, M1
 
 ZEROS, ONES = (0, 0, 0, 0), (LOW, LOW, LOW, LOW)
@@ -34,7 +34,7 @@ def elements_of(words, draw, dtype, **parameters):
 
 
 @pytest.mark.parametrize("words", [ZEROS, ONES, (0, LOW, LOW, 0)])
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@pytest.mark.parametrize(("draw", "dtype"), TUNED_ROWS)
 def test_they_equal_the_reference(isa, words, draw, dtype):
     assert tuple(elements_of(words, bits, "uint32")) == words
     seed, offset, block = place_of(words)

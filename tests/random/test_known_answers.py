@@ -9,7 +9,7 @@ import randomgen
 from hypothesis import given
 
 import opake
-from opake import _pinned
+from opake import _self_check
 from opake.random import bits, fold_in, key, uniform
 from tests import reference
 from tests.draw_table import offsets, seeds
@@ -65,12 +65,17 @@ def test_words_are_randomgens(isa, seed, offset):
     np.testing.assert_array_equal(bits(key(seed), 2001, offset=offset), outside.random_raw(2001))
 
 
-@pytest.mark.parametrize("row", _pinned.PINNED, ids=lambda row: f"{row.draw}-{row.dtype}")
-def test_pinned_digests(isa, row):
-    assert _pinned.digest(_pinned.drawn_bytes(row)) == row.digest
-    index = np.arange(_pinned.COUNT)
-    draw = getattr(reference, row.draw)
-    expected = draw(_pinned.SEED, _pinned.OFFSET, index, row.dtype, **row.parameters)
+def reference_digest(row):
+    index, draw = np.arange(_self_check.COUNT), getattr(reference, row.draw)
+    place = _self_check.SEED, _self_check.OFFSET, index, row.dtype
+    expected = np.array([draw(*place, **example) for example in row.examples])
     if row.dtype == "bfloat16":
-        expected = expected.view(np.uint16)[1::2]
-    assert _pinned.digest(expected.tobytes()) == row.digest
+        expected = expected.view(np.uint16)[..., 1::2]
+    return _self_check.digest(expected.tobytes())
+
+
+@pytest.mark.parametrize("row", _self_check.PINNED, ids=lambda row: f"{row.draw}-{row.dtype}")
+def test_pinned_digests(each_isa, row):
+    assert reference_digest(row) == row.digest
+    for _ in each_isa():
+        assert _self_check.digest(_self_check.drawn_bytes(row)) == row.digest

@@ -29,7 +29,7 @@ def values(tensor):
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
+@pytest.mark.parametrize(("draw", "dtype"), [*TUNED_ROWS, *[(d, TYPES[d][0]) for d in FORMULAS]])
 def test_tensors_are_filled_in_place(draw, dtype):
     case = Case(draw, dtype, 4, (7, 150), 2, None, plain_parameters(draw))
     whole = torch.zeros(300, 7, dtype=getattr(torch, dtype))

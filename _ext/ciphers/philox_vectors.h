@@ -1,0 +1,109 @@
+/* Philox over vectors: each lane holds one block, each vector one of its four words. */
+#pragma once
+#include "kernels/floats.h"
+
+enum { STEP_BLOCKS = PHILOX_WAYS * LANES };
+_Static_assert(BATCH_BLOCKS % STEP_BLOCKS == 0, "a whole batch must not write past its end");
+
+typedef struct {
+    u32v c0, c1, c2, c3;
+} block_lanes;
+
+/* Between blocks in memory order and one block to a lane; its own inverse. */
+INLINE block_lanes transpose(block_lanes x) {
+    u32v a = zip_low32(x.c0, x.c1), b = zip_high32(x.c0, x.c1);
+    u32v c = zip_low32(x.c2, x.c3), d = zip_high32(x.c2, x.c3);
+    return (block_lanes){zip_low64(a, c), zip_high64(a, c), zip_low64(b, d), zip_high64(b, d)};
+}
+
+/* Hides how a value was made. Otherwise the compiler regroups the XORs and puts two of them
+ * after the multiply, where one will do. */
+INLINE u32v settled(u32v value) {
+#ifdef SEPARATE_XORS
+    __asm__("" : "+x"(value));
+#endif
+    return value;
+}
+
+/* Asks for a step's memory a line at a time between its multiplies, since a burst would stall.
+ * A way makes GROUPS cache lines of words, and eight of its rounds are enough to ask for them. */
+INLINE void prefetch_share(wanted_memory wanted, size_t done, int tick) {
+    enum { PERIOD = 8 / GROUPS };
+    if (tick >= 8 * PHILOX_WAYS) return;
+    const size_t at = 16 * done + tick / PERIOD * CACHE_LINE;
+    if (tick % PERIOD == 0) __builtin_prefetch((void *)(wanted.first + at), 0, 3);
+    if (tick % PERIOD == PERIOD / 2) __builtin_prefetch((void *)(wanted.second + at), 0, 2);
+}
+
+/* These transforms are so cheap that a second pass would cost more than their arithmetic. */
+INLINE u32v finished(transform_id transform, u32v words) {
+    if (transform == UNIFORM_32) return (u32v)unit32(words, 24);
+    return transform == UNIFORM_64 ? (u32v)unit64((u64v)words) : words;
+}
+
+/* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
+ * orders, so after an even number c0 and c2 are straight again. */
+INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, transform_id transform,
+                    void *restrict out, wanted_memory wanted, size_t done) {
+    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(PHILOX_WAYS) {
+        prefetch_share(wanted, done, r * PHILOX_WAYS + k);
+        u32v high_p, low_p, high_q, low_q;
+        multiply_wide(x[k].c0, SPLAT(u32v, PHILOX_M0), &high_p, &low_p);
+        multiply_wide(x[k].c2, SPLAT(u32v, PHILOX_M1), &high_q, &low_q);
+        x[k] = (block_lanes){high_q ^ settled(x[k].c1 ^ key->round[r][0]), low_q,
+                             high_p ^ settled(x[k].c3 ^ key->round[r][1]), low_p};
+    }
+    EACH(PHILOX_WAYS) {
+        block_lanes y = transpose((block_lanes){x[k].c0, turn(x[k].c1), x[k].c2, turn(x[k].c3)});
+        char *step = (char *)out + 16 * done;
+        store(step, 4 * k, finished(transform, y.c0));
+        store(step, 4 * k + 1, finished(transform, y.c1));
+        store(step, 4 * k + 2, finished(transform, y.c2));
+        store(step, 4 * k + 3, finished(transform, y.c3));
+    }
+}
+
+/* Only c0 varies, so the compiler lifts half of the first two rounds out of the loop. */
+INLINE void run(const philox_round_keys *restrict key, block_counter first, size_t count,
+                transform_id transform, void *restrict out, wanted_memory wanted) {
+    u32v low = {0};
+    EACH(LANES) low[k] = k % 4 * GROUPS + k / 4; /* the order that `transpose` straightens */
+    low += (uint32_t)first.block;
+    for (size_t done = 0; done < count; done += STEP_BLOCKS, low += (uint32_t)STEP_BLOCKS) {
+        block_lanes x[PHILOX_WAYS];
+        EACH(PHILOX_WAYS) x[k] = (block_lanes){
+            low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
+            SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
+        encrypt(key, x, transform, out, wanted, done);
+    }
+}
+
+#define RUN(name, transform)                                                             \
+    static void name(const word_source *restrict source, block_counter first,            \
+                     size_t count, void *restrict out, wanted_memory wanted) {           \
+        run(&source->philox, first, count, transform, out, wanted);                      \
+    }
+
+RUN(run_bits32, BITS_32)
+RUN(run_uniform32, UNIFORM_32)
+RUN(run_uniform64, UNIFORM_64)
+
+static void gather(const word_source *restrict source, const block_counter *at, size_t count,
+                   uint32_t *restrict words, wanted_memory wanted) {
+    for (size_t done = 0; done < count; done += STEP_BLOCKS) {
+        block_lanes x[PHILOX_WAYS];
+        EACH(PHILOX_WAYS) {
+            const block_counter *c = at + done + k * LANES;
+            x[k] = transpose((block_lanes){load(c, 0), load(c, 1), load(c, 2), load(c, 3)});
+            x[k].c1 = turn(x[k].c1);
+            x[k].c3 = turn(x[k].c3);
+        }
+        encrypt(&source->philox, x, BITS_32, words, wanted, done);
+    }
+}
+
+#define PHILOX_KERNELS                                                                           \
+    {                                                                                            \
+        .run = {[BITS_32] = run_bits32, [UNIFORM_32] = run_uniform32, [UNIFORM_64] = run_uniform64}, \
+        .gather = gather,                                                                        \
+    }

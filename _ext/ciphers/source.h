@@ -1,0 +1,34 @@
+/* A source of words: a cipher and its key. Nothing above this folder knows which cipher it is. */
+#pragma once
+#include "philox.h"
+
+/* In the order of CIPHERS in opake/_core/keys.py. */
+typedef enum { PHILOX, CIPHER_COUNT } cipher_id;
+
+enum { MOST_KEY_WORDS = 1 };
+
+typedef struct {
+    cipher_id cipher;
+    union {
+        philox_round_keys philox;
+    };
+} word_source;
+
+/* `key` has as many 64-bit words as the cipher takes. */
+static inline void source_open(word_source *source, cipher_id cipher, const uint64_t *key) {
+    source->cipher = cipher;
+    philox_schedule(key[0], &source->philox);
+}
+
+static inline void source_block(const word_source *source, block_counter at, uint32_t words[4]) {
+    philox_block(&source->philox, at, words);
+}
+
+/* Pair `index` after the start of block `origin.block`, on a plane. */
+static inline uint64_t source_pair(const word_source *source, block_counter origin, uint64_t index,
+                                   uint64_t plane) {
+    uint32_t words[4];
+    origin.block += index / 2 + (plane << PLANE_SHIFT);
+    source_block(source, origin, words);
+    return pair_at(words + index % 2 * 2);
+}

@@ -1,0 +1,77 @@
+/* Walks a job's axes twice for each batch: to read its elements, and to write their results. */
+#include "formula_fill.h"
+
+#include <stdlib.h>
+
+#include "machine.h"
+
+/* Up to this many elements are quicker one at a time. */
+enum { FEW_ELEMENTS = 6 };
+
+static void fill_one_by_one(const fill_job *job, int64_t begin, int64_t end) {
+    const recipe *r = job->recipe;
+    cursor c;
+    for (cursor_start(&c, job, begin); begin < end; begin++, cursor_step(&c, job, 1)) {
+        uint64_t values[TRACK_COUNT];
+        memcpy(values, c.at, sizeof values);
+        for (int t = OFFSET; t < OPERAND + r->operand_count; t++)
+            if (is_array(job, t)) read_track(job, t, c.at[t], 1, values + t);
+        const block_counter origin = {job->block, values[OFFSET]};
+        const uint64_t result = r->draw(&job->source, origin, values[INDEX], values + OPERAND);
+        job->kernels->write_items(r->format, r->saturates, &result, 1, (char *)(uintptr_t)c.at[OUT],
+                                  r->format.size);
+    }
+}
+
+static frame read_batch(machine *m, cursor *c, int64_t count, column offsets) {
+    const fill_job *job = m->job;
+    const int64_t *stride = job->axes[job->axis_count - 1].stride;
+    const bool is_run = stride[INDEX] == 1 && stride[OFFSET] == 0 && count <= left_in_row(c, job);
+    const int tracks = OPERAND + job->recipe->operand_count;
+    uint64_t *values[TRACK_COUNT], *indices = take_room(m, count);
+    for (int t = OFFSET; t < tracks; t++) values[t] = is_array(job, t) ? take_room(m, count) : NULL;
+    for (int64_t filled = 0, part; filled < count; filled += part) {
+        part = smaller(count - filled, left_in_row(c, job));
+        const uint64_t start = c->at[INDEX], step = stride[INDEX];
+        for (int64_t i = 0; i < (is_run ? 1 : part); i++) indices[filled + i] = start + i * step;
+        for (int t = OFFSET; t < tracks; t++)
+            if (values[t]) read_track(job, t, c->at[t], part, values[t] + filled);
+        cursor_step(c, job, part);
+    }
+    for (int t = OFFSET; t < tracks; t++) {
+        if (!values[t]) continue;
+        pad_group(values[t], count);
+        *(t == OFFSET ? &offsets : &m->columns[t - OPERAND]) = (column){values[t], SIZE_MAX};
+    }
+    return (frame){count, is_run, {indices, SIZE_MAX}, offsets, 0};
+}
+
+static void write_batch(const fill_job *job, cursor *c, int64_t count, const uint64_t *results) {
+    for (int64_t done = 0, part; done < count; done += part) {
+        part = smaller(count - done, left_in_row(c, job));
+        job->kernels->write_items(job->recipe->format, job->recipe->saturates, results + done, part,
+                                  (char *)(uintptr_t)c->at[OUT], job->axes[job->axis_count - 1].stride[OUT]);
+        cursor_step(c, job, part);
+    }
+}
+
+void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
+    machine *m = end - begin > FEW_ELEMENTS ? new_machine(job, end - begin) : NULL;
+    if (!m) return fill_one_by_one(job, begin, end);
+    for (int n = 0; n < job->recipe->operand_count; n++)
+        m->columns[n] = shared_column(m->shared + n * GROUP, job->start[OPERAND + n]);
+    uint64_t offset = job->start[OFFSET], *const room = m->free;
+    cursor reader, writer;
+    cursor_start(&reader, job, begin);
+    cursor_start(&writer, job, begin);
+    for (int64_t count; (count = smaller(end - begin, FORMULA_BATCH)) > 0; begin += count) {
+        /* A long row ends its batch, so that the next one is a run. */
+        const int64_t row = left_in_row(&reader, job);
+        if (job->axes[job->axis_count - 1].length >= FORMULA_BATCH / 2) count = smaller(count, row);
+        const frame f = read_batch(m, &reader, count, (column){&offset, 0});
+        m->output = writer.at[OUT];
+        write_batch(job, &writer, count, run_program(m, &f).data);
+        m->free = room;
+    }
+    free(m);
+}

@@ -1,0 +1,238 @@
+#include "machine.h"
+
+#include <stdlib.h>
+
+enum { TABLE_SIZE = 1 << TABLE_BITS, WORTH_A_TABLE = 8 * TABLE_SIZE };
+_Static_assert((int)TABLE_SIZE <= FORMULA_BATCH, "a table is made as one batch");
+
+/* Two values a block, and one more since a run may start in the middle of one. */
+enum { WORDS_SLACK = 2 * SPARE_BLOCKS + GROUP };
+
+typedef uint16_t place;
+
+static void run_steps(machine *m, const formula_step *step, int length, const frame *f);
+
+/* The extra cache line keeps the columns of a whole batch out of each other's cache sets. */
+static size_t room_for(size_t count) { return in_groups(count) + CACHE_LINE / sizeof(uint64_t); }
+
+uint64_t *take_room(machine *m, size_t count) {
+    uint64_t *room = m->free;
+    m->free += room_for(count);
+    return room;
+}
+
+machine *new_machine(const fill_job *job, int64_t count) {
+    const formula_program *program = job->recipe->program;
+    int tables = 0;
+    for (int n = 0; count >= WORTH_A_TABLE && n < program->length; n++)
+        tables += program->steps[n].kind == TABLE_STEP;
+    const size_t kept = program->length * sizeof(uint8_t *), columns = program->column_count * sizeof(column);
+    const size_t head = sizeof(machine) + kept + columns + tables * TABLE_SIZE;
+    /* A step that reads words also borrows four values an element, and their slack. */
+    const size_t rooms = program->most_held + TRACK_COUNT + 4;
+    const size_t values = program->column_count * GROUP + 3 * WORDS_SLACK +
+                          rooms * room_for(smaller(count, FORMULA_BATCH));
+    machine *m = malloc(head + CACHE_LINE + values * sizeof(uint64_t));
+    if (!m) return NULL;
+    *m = (machine){.job = job, .makes_tables = tables > 0, .kept = memset(m + 1, 0, kept)};
+    m->columns = (column *)(m->kept + program->length);
+    m->table_room = (uint8_t *)(m->columns + program->column_count);
+    m->shared = (uint64_t *)(((uintptr_t)m + head + CACHE_LINE - 1) & -(uintptr_t)CACHE_LINE);
+    m->free = m->shared + program->column_count * GROUP;
+    return m;
+}
+
+static uint8_t **kept_for(machine *m, const formula_step *step) {
+    return m->kept + (step - m->job->recipe->program->steps);
+}
+
+static bool all_shared(const machine *m, const uint16_t *ids, int count) {
+    for (int n = 0; n < count; n++)
+        if (m->columns[ids[n]].mask) return false;
+    return true;
+}
+
+static void run_stage(machine *m, const formula_step *step, const frame *f) {
+    const bool once = step->kind == SETUP_STEP && all_shared(m, step->reads.ids, step->reads.count);
+    column in[MOST_COLUMNS_A_STEP];
+    uint64_t *out[MOST_COLUMNS_A_STEP];
+    for (int n = 0; n < step->reads.count; n++) in[n] = m->columns[step->reads.ids[n]];
+    for (int n = 0; n < step->writes.count; n++) {
+        const int id = step->writes.ids[n];
+        out[n] = once ? m->shared + id * GROUP : take_room(m, f->count);
+        m->columns[id] = (column){out[n], once ? 0 : SIZE_MAX};
+    }
+    if (once && *kept_for(m, step)) return;
+    m->job->kernels->stages[step->number](once ? 1 : f->count, in, out);
+    if (once) *kept_for(m, step) = (uint8_t *)out[0];
+}
+
+static uint64_t index_at(const frame *f, size_t i) {
+    return f->is_run ? f->indices.data[0] + i : f->indices.data[i];
+}
+
+/* In a column of pairs, the first word is the low half. */
+static void read_pairs(machine *m, const formula_step *step, const frame *f) {
+    const fill_job *job = m->job;
+    const uint64_t plane = step->number + f->turn * step->plane_stride;
+    const uint64_t origin = job->block + (plane << PLANE_SHIFT), start = f->indices.data[0];
+    const block_counter first = {origin + start / 2, f->offsets.data[0]};
+    const size_t run_blocks = (start % 2 + f->count + 1) / 2;
+    uint64_t *pairs = take_room(m, f->count);
+    column *result = &m->columns[step->writes.ids[0]];
+    *result = (column){pairs, SIZE_MAX};
+    wanted_memory wanted = already_cached(pairs);
+    if (f->is_run && run_blocks > FEW_BLOCKS && longest_run(first.block) > (int64_t)run_blocks) {
+        if (m->output) wanted.second = m->output, m->output = 0;
+        cipher_of(job)->run[BITS_32](&job->source, first, run_blocks, pairs, wanted);
+        result->data += start % 2;
+        return;
+    }
+    block_counter *counters = (block_counter *)m->free;
+    uint32_t *words = (uint32_t *)(m->free + 2 * in_groups(f->count) + WORDS_SLACK);
+    for (size_t i = 0; i < f->count; i++)
+        counters[i] = (block_counter){origin + index_at(f, i) / 2, f->offsets.data[i & f->offsets.mask]};
+    if (f->count > FEW_BLOCKS) cipher_of(job)->gather(&job->source, counters, f->count, words, wanted);
+    else for (size_t i = 0; i < f->count; i++) source_block(&job->source, counters[i], words + 4 * i);
+    for (size_t i = 0; i < f->count; i++)
+        memcpy(pairs + i, words + 4 * i + index_at(f, i) % 2 * 2, sizeof *pairs);
+}
+
+/* For each byte, where its set bits are, and how many. */
+typedef place place_vector __attribute__((vector_size(8 * sizeof(place))));
+static place_vector SET_BITS[256];
+static uint8_t SET_BIT_COUNTS[256];
+
+__attribute__((constructor)) static void list_set_bits(void) {
+    for (int byte = 0; byte < 256; byte++)
+        for (int bit = 0; bit < 8; bit++)
+            if (byte >> bit & 1) SET_BITS[byte][SET_BIT_COUNTS[byte]++] = bit;
+}
+
+/* Lists the marked elements, and returns how many there are. */
+static size_t list_marked(const machine *m, column marks, size_t count, place *places) {
+    const uint8_t *bytes = (const uint8_t *)marks.data;
+    const place length = m->job->kernels->vector_length;
+    place_vector start = {0};
+    size_t found = 0;
+    for (size_t n = 0; n * length < count; n++, start += length) {
+        const uint8_t byte = bytes[n & marks.mask];
+        memcpy(places + found, (place_vector[]){SET_BITS[byte] + start}, sizeof start);
+        found += SET_BIT_COUNTS[byte];
+    }
+    while (found && places[found - 1] >= count) found--;
+    return found;
+}
+
+static column gathered(machine *m, column from, const place *places, size_t count) {
+    if (!from.mask) return from;
+    uint64_t *values = take_room(m, count);
+    for (size_t i = 0; i < count; i++) values[i] = from.data[places[i]];
+    pad_group(values, count);
+    return (column){values, SIZE_MAX};
+}
+
+/* Runs a step's body for the listed elements, and puts their results among the step's. */
+static void run_body_for(machine *m, const formula_step *step, const frame *f, const place *places,
+                         size_t count, int turn) {
+    uint64_t *indices = take_room(m, count);
+    for (size_t i = 0; i < count; i++) indices[i] = index_at(f, places[i]);
+    const frame part = {count, false, {indices, SIZE_MAX}, gathered(m, f->offsets, places, count), turn};
+    column whole[MOST_COLUMNS_A_STEP];
+    for (int n = 0; n < step->reads.count; n++) {
+        column *read = &m->columns[step->reads.ids[n]];
+        whole[n] = *read, *read = gathered(m, *read, places, count);
+    }
+    for (int n = 0; n < step->state.count; n++)
+        m->columns[step->state.ids[n]] = gathered(m, m->columns[step->writes.ids[n]], places, count);
+    run_steps(m, step + 1, step->length, &part);
+    column results[MOST_COLUMNS_A_STEP];
+    for (int n = 0; n < step->results.count; n++) results[n] = m->columns[step->results.ids[n]];
+    for (int n = 0; n < step->reads.count; n++) m->columns[step->reads.ids[n]] = whole[n];
+    for (int n = 0; n < step->results.count; n++) {
+        uint64_t *to = m->columns[step->writes.ids[n]].data;
+        for (size_t i = 0; i < count; i++) to[places[i]] = results[n].data[i];
+    }
+}
+
+/* A body's results are columns that it made, so the step can take them over. */
+static void run_body_for_all(machine *m, const formula_step *step, const frame *f) {
+    run_steps(m, step + 1, step->length, f);
+    for (int n = 0; n < step->results.count; n++)
+        m->columns[step->writes.ids[n]] = m->columns[step->results.ids[n]];
+}
+
+static void run_some(machine *m, const formula_step *step, const frame *f, const place *places,
+                     size_t count) {
+    uint64_t *const before = m->free;
+    if (count == f->count) return run_body_for_all(m, step, f);
+    if (count) run_body_for(m, step, f, places, count, f->turn);
+    m->free = before;
+}
+
+static void run_branch(machine *m, const formula_step *step, const frame *f) {
+    const column marks = m->columns[step->marks];
+    if (!marks.mask) return run_some(m, step, f, NULL, *(uint8_t *)marks.data & 1 ? f->count : 0);
+    place *places = (place *)take_room(m, f->count / 4);
+    run_some(m, step, f, places, list_marked(m, marks, f->count, places));
+}
+
+static void run_loop(machine *m, const formula_step *step, const frame *f) {
+    for (int n = 0; n < step->state.count; n++)
+        m->columns[step->state.ids[n]] = m->columns[step->initial.ids[n]];
+    run_body_for_all(m, step, f);
+    place *places = (place *)take_room(m, f->count / 4), *again = (place *)take_room(m, f->count / 4);
+    size_t count = list_marked(m, m->columns[step->marks], f->count, places);
+    uint64_t *const before = m->free;
+    for (int turn = 1; count && turn < step->number; turn++, m->free = before) {
+        run_body_for(m, step, f, places, count, step->plane_stride ? turn : f->turn);
+        count = list_marked(m, m->columns[step->marks], count, again);
+        for (size_t i = 0; i < count; i++) places[i] = places[again[i]];
+    }
+}
+
+/* An entry is settled if its first pair and the next entry's give the same result. */
+static uint8_t *new_table(machine *m, const formula_step *step) {
+    uint64_t *const before = m->free, *pairs = take_room(m, TABLE_SIZE);
+    column *pair = &m->columns[step->reads.ids[0]], own = *pair;
+    for (uint64_t i = 0; i < TABLE_SIZE; i++) pairs[i] = i << (32 - TABLE_BITS);
+    *pair = (column){pairs, SIZE_MAX};
+    run_steps(m, step + 1, step->length, &(frame){TABLE_SIZE, false, *pair, *pair, 0});
+    const uint64_t *results = m->columns[step->results.ids[0]].data;
+    uint8_t *table = m->table_room;
+    for (size_t i = 0; i < TABLE_SIZE; i++)
+        table[i] = i + 1 < TABLE_SIZE && results[i] == results[i + 1] ? results[i] : UNSETTLED;
+    *pair = own, m->free = before, m->table_room += TABLE_SIZE;
+    return table;
+}
+
+static void run_table(machine *m, const formula_step *step, const frame *f) {
+    if (!m->makes_tables || !all_shared(m, step->reads.ids + 1, step->reads.count - 1))
+        return run_body_for_all(m, step, f);
+    if (!*kept_for(m, step)) *kept_for(m, step) = new_table(m, step);
+    uint64_t *results = take_room(m, f->count), *marks = take_room(m, f->count);
+    m->job->kernels->look_up(*kept_for(m, step), m->columns[step->reads.ids[0]].data, f->count,
+                             results, (uint8_t *)marks);
+    m->columns[step->writes.ids[0]] = (column){results, SIZE_MAX};
+    place *places = (place *)take_room(m, f->count / 4);
+    run_some(m, step, f, places, list_marked(m, (column){marks, SIZE_MAX}, f->count, places));
+}
+
+static void run_steps(machine *m, const formula_step *step, int length, const frame *f) {
+    for (const formula_step *end = step + length; step < end; step += 1 + step->length) {
+        switch (step->kind) {
+        case STAGE_STEP:
+        case SETUP_STEP: run_stage(m, step, f); break;
+        case PAIR_STEP: read_pairs(m, step, f); break;
+        case BRANCH_STEP: run_branch(m, step, f); break;
+        case LOOP_STEP: run_loop(m, step, f); break;
+        case TABLE_STEP: run_table(m, step, f);
+        }
+    }
+}
+
+column run_program(machine *m, const frame *f) {
+    const formula_program *program = m->job->recipe->program;
+    run_steps(m, program->steps, program->length, f);
+    return m->columns[program->result];
+}

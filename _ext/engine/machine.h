@@ -1,0 +1,40 @@
+/* Runs a formula's program on a batch. This is the CPU's one rejection driver: the elements that
+ * take a branch, or need another attempt, are gathered and go on as whole vectors. */
+#pragma once
+#include "job.h"
+
+enum { FORMULA_BATCH = 2048 };
+
+/* Which elements are at work. In a run, the indices count up from `indices.data[0]`. */
+typedef struct {
+    size_t count;
+    bool is_run;
+    column indices, offsets;
+    int turn;
+} frame;
+
+typedef struct {
+    const fill_job *job;
+    /* Whether the draw is long enough to repay a table. */
+    bool makes_tables;
+    /* Where the batch's results will go, for the next words to fetch meanwhile, or 0. */
+    uintptr_t output;
+    /* By column. `shared` has a group for each. */
+    column *columns;
+    uint64_t *shared;
+    /* By step: NULL until its set-up is done, or its table is made. */
+    uint8_t **kept;
+    uint8_t *table_room;
+    /* Columns are taken from here, and given back as their frame ends. */
+    uint64_t *free;
+} machine;
+
+/* For a draw of `count` elements. Returns NULL without memory. Give it back with free(). */
+machine *new_machine(const fill_job *job, int64_t count);
+
+/* Room for `count` values, and for what a kernel writes past them. The caller may take
+ * TRACK_COUNT of these for each batch. */
+uint64_t *take_room(machine *m, size_t count);
+
+/* The results, given that the first columns hold the operands. */
+column run_program(machine *m, const frame *f);

@@ -1,0 +1,158 @@
+/* Walks a job's axes and packs its rows into batches. */
+#include "packing.h"
+
+#include "batch.h"
+
+static inline uint64_t offset_at(const fill_job *job, uint64_t at) {
+    const item_format format = job->format[OFFSET];
+    uint64_t offset = at;
+    if (format.size == 8 && !format.swapped) {
+        memcpy(&offset, (const void *)(uintptr_t)at, sizeof offset);
+    } else if (format.size) {
+        uint64_t converted;
+        read_track(job, OFFSET, at, 1, &converted);
+        offset = converted;
+    }
+    return offset;
+}
+
+static inline block_counter counter_at(const batch *b, const uint64_t *at) {
+    const fill_job *job = b->job;
+    return (block_counter){job->block + (at[INDEX] >> b->block_shift), offset_at(job, at[OFFSET])};
+}
+
+static inline bool continues(const batch *b, const piece *p, const uint64_t *at, int slot) {
+    if (p->slot + p->count != slot) return false;
+    for (int i = OPERAND; b->job->has_arrays && i < TRACK_COUNT; i++)
+        if (p->at[i] + (uint64_t)(p->count * b->stride[i]) != at[i]) return false;
+    return p->at[OUT] + (uint64_t)(p->count * b->stride[OUT]) == at[OUT];
+}
+
+static inline void add_piece(batch *b, const uint64_t *at, int slot, int count) {
+    piece *next = &b->pieces[b->piece_count];
+    if (b->consecutive && b->piece_count > 0 && continues(b, next - 1, at, slot)) {
+        next[-1].count += count;
+        return;
+    }
+    for (int i = 0; i < TRACK_COUNT; i++) next->at[i] = at[i];
+    next->slot = slot, next->count = count;
+    b->piece_count++;
+}
+
+/* Writes four counters at a time, and so up to three too many. */
+static inline void count_up(block_counter *counters, block_counter first, int count) {
+    typedef uint64_t counter_vector __attribute__((vector_size(sizeof first)));
+    counter_vector next = {first.block, first.offset};
+    for (int i = 0; i < count; i += 4, next += (counter_vector){4, 0})
+        for (unsigned k = 0; k < 4; k++)
+            memcpy(counters + i + k, (counter_vector[]){next + (counter_vector){k, 0}}, sizeof next);
+}
+
+/* Each of these adds as many of `count` elements as fit, and returns how many. */
+static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count) {
+    const fill_job *job = b->job;
+    const int shift = b->block_shift, lane = (int)(at[INDEX] & ((1u << shift) - 1));
+    const block_counter first = counter_at(b, at);
+    /* A row that fills a batch gets its own, whose counters need not be written out. */
+    if (count + lane >= BATCH_BLOCKS << shift) {
+        batch_flush(b);
+        b->is_run = can_run_from(first.block);
+    }
+    const int taken = (int)smaller(count, ((BATCH_BLOCKS - b->block_count) << shift) - lane);
+    const int blocks = ((lane + taken) * b->element_words + job->shift + 3) / 4;
+    count_up(b->counters + b->block_count, first, b->is_run ? 1 : blocks);
+    add_piece(b, at, (b->block_count << shift) + lane, taken);
+    b->block_count += blocks;
+    return taken;
+}
+
+static inline int add_scattered(batch *b, const uint64_t *at, int64_t count) {
+    const fill_job *job = b->job;
+    const int taken = (int)smaller(count, BATCH_BLOCKS - b->block_count), shift = b->block_shift;
+    const uint64_t step = b->stride[INDEX], offset_stride = b->stride[OFFSET], origin = job->block;
+    block_counter *counters = b->counters + b->block_count;
+    uint64_t index = at[INDEX], offset = at[OFFSET];
+    for (int i = 0; i < taken; i++, index += step, offset += offset_stride)
+        counters[i] = (block_counter){origin + (index >> shift), offset_at(job, offset)};
+    add_piece(b, at, b->block_count << shift, taken);
+    b->block_count += taken;
+    return taken;
+}
+
+/* Whether rows are whole blocks long and join up in memory, so that several make one piece. */
+static inline bool rows_pack(const batch *b) {
+    const fill_job *job = b->job;
+    if (job->axis_count < 2 || !b->consecutive || job->shift) return false;
+    const fill_axis *columns = &job->axes[job->axis_count - 1], *rows = columns - 1;
+    for (int i = OPERAND; i < TRACK_COUNT; i++)
+        if (!rows_join(rows, columns, i)) return false;
+    return (columns->length | rows->stride[INDEX]) % (1 << b->block_shift) == 0 &&
+           rows_join(rows, columns, OUT);
+}
+
+/* Adds as many of `count` whole rows as fit, and returns how many. */
+static inline int add_rows(batch *b, const uint64_t *at, const fill_axis *rows, int64_t count) {
+    const fill_job *job = b->job;
+    const int shift = b->block_shift;
+    const int64_t blocks = rows[1].length >> shift;
+    if (at[INDEX] % (1u << shift) || blocks >= BATCH_BLOCKS) return 0;
+    const int taken = (int)smaller(count, (BATCH_BLOCKS - b->block_count) / (int)blocks);
+    const uint64_t block_step = rows->stride[INDEX] >> shift, offset_step = rows->stride[OFFSET];
+    uint64_t block = job->block + (at[INDEX] >> shift), offset = at[OFFSET];
+    block_counter *counters = b->counters + b->block_count;
+    for (int r = 0; r < taken; r++, block += block_step, offset += offset_step, counters += blocks)
+        count_up(counters, (block_counter){block, offset_at(job, offset)}, (int)blocks);
+    if (taken) add_piece(b, at, b->block_count << shift, (int)(taken * rows[1].length));
+    b->block_count += taken * (int)blocks;
+    return taken;
+}
+
+/* Whether one kernel can make a row's elements and store them, with no batch in between. */
+static inline bool rows_take_one_pass(const batch *b) {
+    const fill_job *job = b->job;
+    return cipher_of(job)->run[job->transform] && !job->has_parameters && !job->shift &&
+           job->storage == AS_WORKING && b->consecutive && b->stride[OUT] == b->stored_size;
+}
+
+/* Writes whole batches out of `count` elements, stopping short of a carry in the block number.
+ * Returns how many elements it wrote: none from a start inside a block. */
+static inline int64_t write_in_one_pass(const batch *b, const uint64_t *at, int64_t count) {
+    const fill_job *job = b->job;
+    const int shift = b->block_shift;
+    const block_counter first = counter_at(b, at);
+    const int64_t most_blocks = smaller(count >> shift, longest_run(first.block));
+    const int64_t blocks = most_blocks / BATCH_BLOCKS * BATCH_BLOCKS;
+    if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
+    const wanted_memory wanted = contiguous_from(at[OUT]);
+    cipher_of(job)->run[job->transform](&job->source, first, blocks, (void *)(uintptr_t)at[OUT], wanted);
+    return blocks << shift;
+}
+
+void fill_by_transform(const fill_job *job, int64_t begin, int64_t end) {
+    const int inner = job->axis_count - 1;
+    cursor c;
+    cursor_start(&c, job, begin);
+    batch b;
+    batch_start(&b, job);
+    const bool packs = rows_pack(&b), one_pass = rows_take_one_pass(&b);
+    for (int64_t left = end - begin; left > 0;) {
+        if (packs && c.position[inner] == 0) {
+            /* The last row goes the usual way, which carries into the outer axes. */
+            const fill_axis *rows = &job->axes[inner - 1];
+            const int64_t whole = smaller(rows->length - c.position[inner - 1], left / rows[1].length);
+            const int packed = whole > 1 ? add_rows(&b, c.at, rows, whole - 1) : 0;
+            c.position[inner - 1] += packed, left -= packed * rows[1].length;
+            advance(c.at, rows->stride, packed);
+            if (b.block_count >= BATCH_BLOCKS) batch_flush(&b);
+            if (packed) continue;
+        }
+        int64_t count = smaller(left, left_in_row(&c, job));
+        int64_t taken = one_pass ? write_in_one_pass(&b, c.at, count) : 0;
+        if (!taken)
+            taken = b.consecutive ? add_consecutive(&b, c.at, count) : add_scattered(&b, c.at, count);
+        if (b.is_run || b.block_count >= BATCH_BLOCKS) batch_flush(&b);
+        left -= taken;
+        cursor_step(&c, job, taken);
+    }
+    batch_flush(&b);
+}

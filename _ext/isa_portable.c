@@ -1,6 +1,0 @@
-#include "kernels.h"
-
-#include "simd/portable.h"
-#include "kernels/table.h"
-
-const kernel_table portable_kernels = KERNEL_TABLE("portable");

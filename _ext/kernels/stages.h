@@ -1,0 +1,28 @@
+/* Every stage of every formula, which opake/_backends/emitters writes over these macros. */
+#pragma once
+#include "floats.h"
+
+_Static_assert(GROUP % (WAYS * LANES / 2) == 0, "a stage must not run past a group");
+
+#define STAGE(number) static void stage_##number(size_t count, const column *in, uint64_t *const *out)
+#define FOR_EACH_STEP for (size_t i = 0; i < count; i += WAYS * LANES / 2)
+
+/* One operation, on WAYS vectors. */
+#define LET(type, name, expression) \
+    type name[WAYS];                \
+    EACH(WAYS) name[k] = (expression)
+
+#define READ(from) ((u64v)load((from).data + (i & (from).mask), k))
+#define WRITE(to, lanes) EACH(WAYS) store((to) + i, k, (u32v)(lanes))
+#define MARK(to, truth) EACH(WAYS) ((uint8_t *)(to))[i / (LANES / 2) + k] = marks_of(truth)
+
+#include "generated/stages.h"
+
+static void look_up(const uint8_t *table, const uint64_t *pairs, size_t count, uint64_t *results,
+                    uint8_t *marks) {
+    for (size_t i = 0; i < count; i += GROUP)
+        _Pragma("GCC unroll 32") for (size_t j = i; j < i + GROUP; j++)
+            results[j] = table[(uint32_t)pairs[j] >> (32 - TABLE_BITS)];
+    for (size_t n = 0; n * LANES < 2 * count; n++)
+        marks[n] = marks_of(equal_integer((u64v)load(results, n), SPLAT(u64v, (uint64_t)UNSETTLED)));
+}

@@ -1,0 +1,96 @@
+# The C engine's declarations. Each header explains its own.
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+
+cdef enum:
+    WORTH_RELEASING_GIL = 4096  # elements
+
+cdef extern from "kernels/interface.h" nogil:
+    enum: GRANULE, MOST_OPERANDS, MOST_SETUP_VALUES, MOST_KEY_WORDS
+    const uint64_t SWITCH_FLAG
+
+    ctypedef enum cipher_id:
+        PHILOX
+
+    ctypedef enum transform_id:
+        UNIFORM_32, UNIFORM_64, NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64
+
+    ctypedef struct transform_facts:
+        int words, working_size, alignment
+
+    ctypedef struct word_source:
+        pass
+
+    ctypedef struct block_counter:
+        uint64_t block, offset
+
+    ctypedef struct item_format:
+        char kind
+        uint8_t size
+        bint swapped
+
+    ctypedef struct kernel_table:
+        const char *name
+
+    const transform_facts *TRANSFORM_FACTS
+    const kernel_table *supported_kernels(int rank)
+    void source_open(word_source *source, cipher_id cipher, const uint64_t *key)
+    int words_per_element(transform_id transform)
+    int working_size(transform_id transform)
+
+cdef extern from "engine/recipe.h" nogil:
+    ctypedef struct recipe:
+        const char *distribution
+        const char *type
+        item_format format
+        int operand_count, setup_count
+        bint is_real[MOST_OPERANDS]
+        uint8_t parameter[MOST_OPERANDS]
+        uint64_t (*check)(const uint64_t *operands) noexcept nogil
+        void (*set_up)(const uint64_t *operands, uint64_t *setup) noexcept nogil
+        transform_id transform
+        bint adds
+
+    const recipe *RECIPES
+
+cdef extern from "engine/fill.h" nogil:
+    enum: OUT, INDEX, OFFSET, OPERAND, TRACK_COUNT, MAX_AXES
+
+    ctypedef struct fill_axis:
+        int64_t length
+        int64_t stride[TRACK_COUNT]
+
+    ctypedef struct fill_job:
+        const kernel_table *kernels
+        const recipe *recipe
+        word_source source
+        uint64_t block
+        int shift
+        uint64_t start[TRACK_COUNT]
+        item_format format[TRACK_COUNT]
+        int axis_count
+        fill_axis axes[MAX_AXES]
+
+    void settle_job(fill_job *job, bint switched)
+    void fill(const fill_job *job, int64_t begin, int64_t end)
+
+cdef extern from "engine/scan.h" nogil:
+    void check_operands(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags)
+    void convert_operands(const fill_job *job, int64_t count, int number, int size, char *to)
+
+cdef extern from "engine/tiles.h" nogil:
+    ctypedef struct tiling:
+        int64_t count
+
+    tiling plan_tiles(fill_job *job)
+    void fill_tile(const fill_job *job, const tiling *tiles, int64_t number)
+
+cdef extern from "engine/thread_pool.h" nogil:
+    ctypedef struct shared_task:
+        void (*do_chunk)(void *context, int64_t begin, int64_t count) noexcept nogil
+        void *context
+        int64_t size, unit
+        int most_helpers
+
+    void start_sharing(shared_task *task, int most_helpers)
+    bint do_chunks(shared_task *task, int chunks)
+    bint stop_sharing(shared_task *task)

@@ -1,0 +1,20 @@
+from libc.stdint cimport int64_t
+
+from opake._backends.cpu cimport c_engine as c
+
+
+cdef class Task:
+    cdef readonly int64_t size
+    cdef c.shared_task shared
+    cdef object borrowed  # whatever owns the memory
+
+    cdef void divide(self, int64_t size, int64_t items) noexcept
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil
+
+
+cdef const c.kernel_table *kernels() noexcept nogil
+cdef const c.recipe *recipe_for(distribution, element) except NULL
+cdef c.item_format format_of(element) except *
+cdef open_source(c.word_source *to, source)
+cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept
+cdef void fill_here(const c.fill_job *job, int64_t count) noexcept

@@ -1,0 +1,208 @@
+# cython: boundscheck=False, cdivision=True
+"""The SIMD engine, for opake's own use. It trusts its arguments."""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from opake._backends.cpu cimport c_engine as c
+from opake._core.float_mode cimport enter_ieee_mode, float_mode, leave_ieee_mode
+
+from opake._core.keys import CIPHERS
+from opake._core.views import View
+
+cnp.import_array()
+
+cdef enum:
+    UNIT = 3 << 14  # elements: a whole number of batches
+    # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
+    CHUNKS_BETWEEN_SIGNALS = 16
+
+cdef const c.kernel_table *chosen = c.supported_kernels(0)
+
+cdef dict RECIPE_NUMBERS = {}
+cdef const c.recipe *listed = c.RECIPES
+while listed.distribution:
+    RECIPE_NUMBERS[listed.distribution.decode(), listed.type.decode()] = listed - c.RECIPES
+    listed += 1
+
+cdef dict CIPHER_IDS = {name: number for number, name in enumerate(CIPHERS)}
+
+
+cdef const c.kernel_table *kernels() noexcept nogil:
+    return chosen
+
+
+def supported_isas():
+    """The instruction sets that this processor runs, fastest first."""
+    names = []
+    while c.supported_kernels(len(names)):
+        names.append(c.supported_kernels(len(names)).name.decode())
+    return names
+
+
+def current_isa():
+    return chosen.name.decode()
+
+
+def use_isa(name):
+    global chosen
+    chosen = c.supported_kernels(supported_isas().index(name))
+
+
+def recipe_number(distribution, element):
+    try:
+        return RECIPE_NUMBERS[distribution.name, element.name]
+    except KeyError:
+        raise ImportError(f"opake was built without {distribution.name}; run `make build`") from None
+
+
+cdef const c.recipe *recipe_for(distribution, element) except NULL:
+    return c.RECIPES + <int>recipe_number(distribution, element)
+
+
+cdef c.item_format format_of(element) except *:
+    return c.item_format(ord(element.letter), element.size, element.swapped)
+
+
+cdef open_source(c.word_source *to, source):
+    cdef uint64_t key[c.MOST_KEY_WORDS]
+    memset(key, 0, sizeof(key))
+    for n, word in enumerate(source.key_words):
+        key[n] = word
+    c.source_open(to, CIPHER_IDS[source.cipher], key)
+
+
+cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
+    """For a small job whose operands have not been checked."""
+    cdef uint64_t flags = 0
+    job.kernels = chosen
+    c.check_operands(job, 0, count, &flags)
+    if flags & ~c.SWITCH_FLAG:
+        return False
+    c.settle_job(job, flags != 0)
+    return True
+
+
+cdef void fill_here(const c.fill_job *job, int64_t count) noexcept:
+    c.fill(job, 0, count)
+
+
+cdef class Task:
+    """Work on `size` elements, in items that any number of threads may share."""
+
+    cdef void divide(self, int64_t size, int64_t items) noexcept:
+        self.size, self.shared.size = size, items
+        self.shared.unit = UNIT if items == size else UNIT // (size // items)
+        self.shared.do_chunk, self.shared.context = do_chunk_of, <void *>self
+
+    def run(self):
+        cdef bint more = True
+        if self.size < c.WORTH_RELEASING_GIL:
+            c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
+            return
+        # With many helpers the caller may get little of a core, and its waits cost the draw little.
+        cdef int chunks = max(1, <int>CHUNKS_BETWEEN_SIGNALS // max(1, self.shared.most_helpers))
+        while more:
+            PyErr_CheckSignals()
+            with nogil:
+                more = c.do_chunks(&self.shared, chunks)
+
+    def run_with_helpers(self, int most_helpers):
+        """Returns whether the work is whole. It is not in a child that a signal handler forked."""
+        cdef bint whole
+        c.start_sharing(&self.shared, most_helpers)
+        try:
+            self.run()
+        finally:  # in Python, a second signal could skip this
+            with nogil:
+                whole = c.stop_sharing(&self.shared)
+        return whole
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        pass
+
+
+cdef void do_chunk_of(void *task, int64_t begin, int64_t count) noexcept nogil:
+    (<Task>task).do_chunk(begin, count)
+
+
+cdef class Job(Task):
+    """A task over an offset and operands, along axes from `opake._core.request`."""
+
+    cdef c.fill_job job
+
+    cdef int64_t lay_out(self, distribution, element, offset, operands, list axes) except -1:
+        """Returns the number of elements."""
+        cdef c.fill_job *job = &self.job
+        cdef int64_t size = 1
+        cdef int track
+        cdef double real
+        job.kernels, job.recipe = chosen, recipe_for(distribution, element)
+        for track, operand in enumerate((offset, *operands), c.OFFSET):
+            if type(operand) is View:
+                job.start[track], job.format[track] = operand.pointer, format_of(operand.type)
+            elif track >= c.OPERAND and job.recipe.is_real[track - c.OPERAND]:
+                real = operand
+                memcpy(&job.start[track], &real, sizeof(real))
+            else:
+                job.start[track] = operand
+        for axis in axes:
+            job.axes[job.axis_count].length = axis[0]
+            for track in range(len(axis) - 1):
+                job.axes[job.axis_count].stride[track] = axis[track + 1]
+            size *= job.axes[job.axis_count].length
+            job.axis_count += 1
+        return size
+
+
+cdef class Fill(Job):
+    """Writes a request to a destination."""
+
+    cdef c.tiling tiles
+
+    def __init__(self, request, destination, axes):
+        cdef c.fill_job *job = &self.job
+        self.borrowed = request, destination
+        size = self.lay_out(request.distribution, destination.type, request.offset, request.operands, axes)
+        open_source(&job.source, request.source)
+        job.block, job.shift = request.block, request.shift
+        job.start[c.OUT], job.start[c.INDEX] = destination.pointer, request.start
+        c.settle_job(job, request.switched)
+        self.tiles = c.plan_tiles(job)
+        self.divide(size, self.tiles.count or size)
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        cdef int64_t number
+        if self.tiles.count == 0:
+            c.fill(&self.job, begin, begin + count)
+            return
+        for number in range(begin, begin + count):
+            c.fill_tile(&self.job, &self.tiles, number)
+
+
+cdef class Scan(Job):
+    """Reads operands. Running it gathers their `flags`."""
+
+    cdef readonly uint64_t flags
+
+    def __init__(self, distribution, element, offset, operands, axes):
+        self.borrowed = offset, operands
+        size = self.lay_out(distribution, element, offset, operands, axes)
+        self.divide(size, size)
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        c.check_operands(&self.job, begin, begin + count, &self.flags)
+
+    def convert(self, int number, cnp.ndarray out not None):
+        c.convert_operands(&self.job, self.size, number, cnp.PyArray_ITEMSIZE(out), cnp.PyArray_BYTES(out))
+
+    def set_up(self):
+        """The bits of the set-up values, where no operand that they need is an array."""
+        cdef const c.recipe *recipe = self.job.recipe
+        cdef uint64_t setup[c.MOST_SETUP_VALUES]
+        cdef float_mode mode = enter_ieee_mode()
+        recipe.set_up(self.job.start + <int>c.OPERAND, setup)
+        leave_ieee_mode(mode)
+        return [setup[n] for n in range(recipe.setup_count)]

@@ -1,0 +1,111 @@
+# cython: boundscheck=False, cdivision=True
+"""Permutations and categorical samples, for opake's own use. It trusts its arguments."""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from opake._backends.cpu cimport c_engine as c
+from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from "sampling/permutation.h" nogil:
+    void permute(const c.kernel_table *kernels, const c.word_source *source, uint64_t offset,
+                 uint64_t n, uint64_t start, int64_t step, size_t count, uint64_t *out)
+
+cdef extern from "sampling/categorical.h" nogil:
+    enum: CLASS_WINDOW
+
+    ctypedef struct logit_row:
+        const c.kernel_table *kernels
+        const char *logits
+        c.item_format format
+        int64_t stride
+        size_t classes, held
+        double *sums
+
+    bint weigh_row(logit_row *row)
+    bint next_window(logit_row *row)
+    void pick_in_window "pick_classes"(const logit_row *row, char *samples, int64_t stride, size_t count)
+
+cdef enum:
+    WORK_BETWEEN_SIGNALS = 1 << 22
+    PICKS_AT_ONCE = 1 << 16
+
+
+cdef class Permute(Task):
+    """Writes positions `start`, `start + step`, ... of a permutation of more than 256 items."""
+
+    cdef c.word_source source
+    cdef uint64_t offset, n, start
+    cdef int64_t step
+    cdef uint64_t *out
+
+    def __init__(self, source, offset, n, start, step, cnp.ndarray out):
+        open_source(&self.source, source)
+        self.offset, self.n, self.start, self.step = offset, n, start, step
+        self.borrowed, self.out = out, <uint64_t *>cnp.PyArray_DATA(out)
+        self.divide(len(out), len(out))
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        permute(kernels(), &self.source, self.offset, self.n, self.start + begin * self.step,
+                self.step, count, self.out + begin)
+
+
+cdef inline int64_t place(const int64_t[:, ::1] axes, int track, int64_t number) noexcept nogil:
+    cdef int64_t total = 0
+    cdef Py_ssize_t axis
+    for axis in range(axes.shape[0] - 1, 0, -1):
+        total += number % axes[axis, 0] * axes[axis, track]
+        number //= axes[axis, 0]
+    return total + number * axes[0, track]
+
+
+cdef inline int count_work(int64_t *work, int64_t more) except -1 nogil:
+    work[0] += more
+    if work[0] > WORK_BETWEEN_SIGNALS:
+        work[0] = 0
+        with gil:
+            PyErr_CheckSignals()
+    return 0
+
+
+def pick_classes(logits, int64_t classes, int64_t class_stride, uintptr_t samples, row_axes, sample_axes):
+    """Turns uniforms into classes in place. Returns the number of a row of bad logits, or None.
+
+    A row axis is a length, and strides in the logits and in the samples. A sample axis is a length
+    and a stride among one row's samples.
+    """
+    cdef const int64_t[:, ::1] rows = np.array(row_axes or [(1, 0, 0)], np.int64)
+    cdef const int64_t[:, ::1] lines = np.array(sample_axes[:-1] or [(1, 0)], np.int64)
+    cdef int64_t row_count = np.prod(rows[:, 0]), line_count = np.prod(lines[:, 0])
+    cdef int64_t length, stride, number, line, done, part, work = 0
+    length, stride = sample_axes[-1] if sample_axes else (1, 0)
+    cdef double[::1] sums = np.zeros(min(classes, CLASS_WINDOW) + c.GRANULE)
+    cdef uintptr_t origin = logits.pointer
+    cdef char *start
+    cdef bint more
+    cdef logit_row row
+    row.kernels, row.format, row.stride = kernels(), format_of(logits.type), class_stride
+    row.classes, row.sums = classes, &sums[0]
+    with nogil:
+        for number in range(row_count):
+            row.logits = <const char *>(origin + place(rows, 1, number))
+            if not weigh_row(&row):
+                with gil:
+                    return number
+            more = True
+            while more:
+                count_work(&work, row.held)
+                for line in range(line_count):
+                    start = <char *>(samples + place(rows, 2, number) + place(lines, 1, line))
+                    done = 0
+                    while done < length:
+                        part = min(length - done, <int64_t>PICKS_AT_ONCE)
+                        pick_in_window(&row, start + done * stride, stride, part)
+                        done += part
+                        count_work(&work, part)
+                more = next_window(&row)

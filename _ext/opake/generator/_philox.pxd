@@ -1,0 +1,24 @@
+from libc.stdint cimport uint32_t, uint64_t
+from numpy.random cimport BitGenerator
+
+from opake._backends.cpu.c_engine cimport fill_job, transform_id
+from opake.generator.c_stream cimport word_stream
+
+
+cdef class Philox4x32(BitGenerator):
+    cdef word_stream stream
+    # The normals of this width, 32 or 64, whose pair ends at this position have one to spare.
+    cdef int spare_width
+    cdef uint64_t spare_block
+    cdef uint32_t spare_word
+
+    cdef int spare_normal(self) noexcept
+    cdef void keep_spare(self, int width) noexcept
+    cdef int seek_group(self, transform_id transform) noexcept
+    cdef void pass_elements(self, transform_id transform, uint64_t count) noexcept
+
+    cdef reserve(self, transform_id transform, uint64_t count, fill_job *job)
+    cdef double next_float(self, transform_id transform, const uint64_t *parameters) except? -1
+    cdef draw_floats(self, transform_id transform, const uint64_t *parameters, size_t count, char *out)
+    cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out)
+    cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride)

@@ -1,0 +1,232 @@
+"""The BitGenerator: one Philox stream, read in order."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyTypeObject
+from libc.stdint cimport uint32_t, uint64_t
+from numpy.random cimport BitGenerator
+
+from opake._backends.cpu cimport c_engine as c
+from opake._backends.cpu.engine cimport kernels, recipe_for
+from opake.generator cimport c_stream as s
+
+from opake.generator import _sequential, _state
+from opake._core.checks import integer, unsigned64
+from opake._core.keys import RngKey, Source, seed_of
+from opake.exceptions import ConfigurationError
+
+cdef enum:
+    ITEMS_BETWEEN_SIGNALS = 1 << 23
+
+
+cdef inline int normal_width(transform_id transform) noexcept:
+    return 32 if transform == c.NORMAL_32 else 64 if transform == c.NORMAL_64 else 0
+
+
+cdef class Philox4x32(BitGenerator):
+    """Philox4x32(seed=None, *, key=None, offset=0)
+--
+
+    The Philox-4x32-10 stream as a ``numpy.random.BitGenerator``.
+
+    Parameters
+    ----------
+    seed : None, int, array of ints, SeedSequence or RngKey, optional
+        An `RngKey` is the Philox key itself. Anything else goes through ``SeedSequence``, and
+        None takes the system's entropy.
+    key : int or RngKey, optional
+        The 64-bit Philox key, instead of `seed`.
+    offset : int, default 0
+        Picks one of the key's 2**64 independent streams, each of 2**66 words. With a key, or an offset
+        other than 0, `seed_seq` is derived from both, so that each stream spawns its own children.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from opake.random import key, uniform
+    >>> rng = np.random.Generator(Philox4x32(key(7)))
+    >>> np.array_equal(rng.random(5), uniform(key(7), 5, dtype="float64"))
+    True
+    """
+
+    def __cinit__(self):
+        s.stream_open(&self.stream, kernels(), 0, 0)
+
+    def __init__(self, seed=None, *, key=None, offset=0):
+        offset = unsigned64(offset, "offset")
+        if key is not None:
+            if seed is not None:
+                raise ConfigurationError("seed and key cannot both be given")
+            key = seed_of(key) if isinstance(key, RngKey) else unsigned64(key, "key")
+        elif isinstance(seed, RngKey):
+            key = seed_of(seed, "seed")
+        else:
+            seed = _state.seed_sequence(seed)
+            low, high = seed.generate_state(2).tolist()
+            key = high << 32 | low
+            if offset:
+                seed = None
+        if seed is None or isinstance(seed, RngKey):
+            seed = _state.derived_seed_sequence(key, offset)
+
+        BitGenerator.__init__(self, seed)
+        s.stream_open(&self.stream, kernels(), key, offset)
+        self.spare_width = 0
+        self._bitgen.state = &self.stream
+        self._bitgen.next_uint32 = s.stream_next32
+        self._bitgen.next_uint64 = s.stream_next64
+        self._bitgen.next_double = s.stream_next_double
+        self._bitgen.next_raw = s.stream_next_raw
+
+    def __reduce__(self):
+        return type(self), (0,), (self.state, self._seed_seq)
+
+    @property
+    def state(self):
+        """The key, the offset and the position in words, as a dict that JSON can hold."""
+        with self.lock:
+            fields = self.stream.seed, self.stream.at.offset, self._position(), self.spare_normal()
+        return _state.to_dict(*fields)
+
+    @state.setter
+    def state(self, value):
+        key, offset, position, spare = _state.from_dict(value)
+        with self.lock:
+            s.stream_open(&self.stream, kernels(), key, offset)
+            self._seek(position)
+            self.keep_spare(spare)
+
+    def advance(self, words):
+        """Skip `words` 32-bit words at once, and return this generator.
+
+        A negative number goes back. The position wraps at 2**66.
+        """
+        words = integer(words, "words")
+        if words:
+            with self.lock:
+                self._seek(self._position() + words)
+                self.spare_width = 0
+        return self
+
+    def jumped(self, jumps=1):
+        """Return a generator at the same position of the stream `jumps` offsets further on."""
+        jumps = integer(jumps, "jumps")
+        key, offset, position, _ = _state.from_dict(self.state)
+        return type(self)(key=key, offset=(offset + jumps) % 2**64).advance(position)
+
+    def fill(self, out):
+        """Write the next words to `out` in row-major order, advance past them, and return `out`.
+
+        `out` is a NumPy array, a torch tensor or a CUDA array of 32-bit or 64-bit integers, with
+        any strides. A 64-bit element takes two words, the first one high.
+        """
+        return _sequential.fill_words(self._reserve, out)
+
+    def _position(self):
+        return 4 * <object>s.stream_block(&self.stream) + s.stream_word(&self.stream)
+
+    def _seek(self, position):
+        s.stream_seek(&self.stream, position // 4 % 2**64, position % 4)
+
+    def _reserve(self, distribution, element, uint64_t count):
+        """Advance past `count` elements. Returns their source, offset, start, block and shift."""
+        cdef c.fill_job job
+        seed = self.reserve(recipe_for(distribution, element).transform, count, &job)
+        offset, start = job.start[<int>c.OFFSET], job.start[<int>c.INDEX]
+        return Source("philox", (seed,)), offset, start, job.block, job.shift
+
+    cdef reserve(self, transform_id transform, uint64_t count, fill_job *job):
+        """The same, telling `job` where they are. Returns the key."""
+        cdef int skip, word, words = c.words_per_element(transform)
+        cdef uint64_t seed
+        with self.lock:
+            skip = self.seek_group(transform)
+            word, seed = s.stream_word(&self.stream), self.stream.seed
+            job.source, job.block, job.shift = self.stream.source, s.stream_block(&self.stream), word % words
+            job.start[<int>c.OFFSET], job.start[<int>c.INDEX] = self.stream.at.offset, word // words + skip
+            self.pass_elements(transform, skip + count)
+        return seed
+
+    # The next four need the lock.
+
+    @cython.final
+    cdef int spare_normal(self) noexcept:
+        # NumPy and Numba move the position without clearing the spare.
+        here = (self.spare_block == s.stream_block(&self.stream)
+                and self.spare_word == s.stream_word(&self.stream))
+        return self.spare_width if here else 0
+
+    @cython.final
+    cdef void keep_spare(self, int width) noexcept:
+        self.spare_width = width
+        self.spare_block, self.spare_word = s.stream_block(&self.stream), s.stream_word(&self.stream)
+
+    @cython.final
+    cdef int seek_group(self, transform_id transform) noexcept:
+        """Go to the words that make the next element. Returns 1 if they made another before it."""
+        cdef int width = normal_width(transform)
+        cdef int group = c.TRANSFORM_FACTS[<int>transform].alignment
+        cdef int skip = width != 0 and self.spare_normal() == width
+        cdef int word = s.stream_word(&self.stream)
+        word = word - group if skip else (word + group - 1) & -group
+        s.stream_seek(&self.stream, s.stream_block(&self.stream) + (word >> 2), word & 3)
+        return skip
+
+    @cython.final
+    cdef void pass_elements(self, transform_id transform, uint64_t count) noexcept:
+        cdef int width = normal_width(transform), odd = width != 0 and count % 2
+        cdef uint64_t word = s.stream_word(&self.stream) + (count + odd) * c.words_per_element(transform)
+        s.stream_seek(&self.stream, s.stream_block(&self.stream) + word // 4, word % 4)
+        self.keep_spare(width if odd else 0)
+
+    # These serve opake.Generator, through the buffer.
+
+    cdef double next_float(self, transform_id transform, const uint64_t *parameters) except? -1:
+        cdef double wide = 0
+        cdef float narrow = 0
+        if c.working_size(transform) == 4:
+            self.draw_floats(transform, parameters, 1, <char *>&narrow)
+            return narrow
+        if transform == c.UNIFORM_64 and parameters == NULL:
+            with self.lock:
+                wide = s.stream_next_double(&self.stream)
+        else:
+            self.draw_floats(transform, parameters, 1, <char *>&wide)
+        return wide
+
+    cdef draw_floats(self, transform_id transform, const uint64_t *parameters, size_t count, char *out):
+        cdef size_t skip, part
+        with self.lock:
+            while count:
+                skip = self.seek_group(transform)
+                part = min(count, <size_t>s.SMALL_DRAW - skip)
+                s.stream_draw(&self.stream, transform, parameters, skip, part, out)
+                self.pass_elements(transform, skip + part)
+                count -= part
+                out += part * c.working_size(transform)
+
+    cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out):
+        cdef size_t part
+        with self.lock:
+            while count >= c.WORTH_RELEASING_GIL:
+                with nogil:
+                    part = s.stream_integers(&self.stream, low, range, size, count,
+                                             ITEMS_BETWEEN_SIGNALS, out)
+                count -= part
+                out += part * size
+                PyErr_CheckSignals()
+            s.stream_integers(&self.stream, low, range, size, count, count, out)
+
+    cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride):
+        cdef size_t part
+        with self.lock:
+            while count > 1:
+                part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
+                with nogil:
+                    s.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
+                count -= part
+                PyErr_CheckSignals()
+
+
+# A compiled class takes its __module__, which pickles name, from here.
+(<PyTypeObject *>Philox4x32).tp_name = b"opake.Philox4x32"

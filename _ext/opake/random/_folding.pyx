@@ -1,0 +1,55 @@
+"""Key derivation (docs/stream.md). Compiled, since a training step may fold once for each draw."""
+
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from hashlib import blake2b
+
+from opake._core.checks import integer, shown
+from opake._core.keys import RngKey, checked_key
+from opake.exceptions import ConfigurationError
+
+cdef object new_hasher = blake2b(digest_size=8).copy
+
+
+def fold_in(rng_key, *data):
+    """fold_in(rng_key, *data)
+
+    Derive the key that belongs to `data`: integers and strings, folded one after another.
+
+    Integers, in [-2**127, 2**127), are for steps, ranks and workers. Fold a string tag first to
+    keep one use of a key apart from every other; `RESERVED_TAGS` lists those that are taken.
+
+    >>> from opake.random import key
+    >>> fold_in(key(42), "mylab.noise", 7) == fold_in(fold_in(key(42), "mylab.noise"), 7)
+    True
+    """
+    if type(rng_key) is not RngKey:
+        checked_key(rng_key, "rng_key")
+    if not data:
+        raise ConfigurationError("data is empty: fold_in needs at least one integer or string")
+    cdef uint64_t seed = rng_key.seed
+    cdef bytes digest
+    for value in data:
+        hasher = new_hasher()
+        hasher.update(b"".join((b"i", (<char *>&seed)[:8], b"\0\0\0\0\0\0\0\0|", record(value), b"|")))
+        digest = hasher.digest()
+        memcpy(&seed, <char *>digest, 8)
+    # Both fields are known to be good, and the checked constructor costs more than the hash.
+    folded = object.__new__(RngKey)
+    fields = folded.__dict__
+    fields["seed"], fields["impl"] = seed, rng_key.impl
+    return folded
+
+
+cdef bytes record(value):
+    if isinstance(value, str):
+        try:
+            return b"s" + str.encode(value)
+        except UnicodeEncodeError as error:
+            raise ConfigurationError(f"data holds a string with no UTF-8 form: {error}") from None
+    number = value if type(value) is int else integer(value, "data that is not a string")
+    try:
+        return b"i" + number.to_bytes(16, "little", signed=True)
+    except OverflowError:
+        raise ConfigurationError(f"data must fit in 128 signed bits, not {shown(number)}") from None

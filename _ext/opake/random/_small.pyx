@@ -1,0 +1,117 @@
+"""Serves a keyed draw's small, plain calls, whose checks in Python would cost more than the draw."""
+
+cimport numpy as cnp
+from cpython.dict cimport PyDict_Next
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+
+from opake._backends.cpu cimport c_engine as c
+from opake._backends.cpu cimport small_jobs as small
+from opake._backends.cpu.engine cimport fill_here, recipe_for, settle_if_valid
+
+import functools
+
+from opake._core import dtypes, keys
+
+cnp.import_array()
+
+cdef object RngKey = keys.RngKey, DEFAULT_IMPL = keys.DEFAULT_IMPL
+
+# Where each argument goes. The distribution's parameters follow.
+cdef enum:
+    SHAPE, DTYPE, OFFSET, REGION, OUT, DEVICE, PARAMETERS
+    MOST_ARGUMENTS = 32
+
+
+cdef class Typed:
+    cdef const c.recipe *recipe
+    cdef int type_number
+
+
+cdef class SmallDraws:
+    cdef dict places, types
+    cdef tuple defaults
+
+    def __init__(self, distribution):
+        cdef Typed typed
+        given = {"shape": None, "dtype": None, "offset": 0, "region": None, "out": None, "device": None}
+        given |= {parameter.name: parameter.default for parameter in distribution.parameters}
+        self.places = {name: n for n, name in enumerate(given)}
+        self.defaults, self.types = tuple(given.values()), {}
+        spellings = {None: dtypes.TYPES[distribution.types[0]], **dtypes.SPELLINGS}
+        for spelling, element in spellings.items():
+            if element.name in distribution.types:
+                typed = self.types[spelling] = Typed()
+                typed.recipe, typed.type_number = recipe_for(distribution, element), element.numpy.num
+
+    cdef draw(self, tuple positional, dict named):
+        """None for any call that this does not serve."""
+        cdef PyObject *given[MOST_ARGUMENTS]
+        cdef PyObject *name
+        cdef PyObject *value
+        cdef Py_ssize_t n, position = 0
+        for n in range(len(self.defaults)):
+            given[n] = <PyObject *>self.defaults[n]
+        if len(positional) == 2 and "shape" not in named:
+            given[<int>SHAPE] = <PyObject *>positional[1]
+        elif len(positional) != 1:
+            return None
+        while PyDict_Next(named, &position, &name, &value):
+            place = self.places.get(<object>name)
+            if place is None:
+                return None
+            given[<int>place] = value
+        key, shape, dtype = positional[0], <object>given[<int>SHAPE], <object>given[<int>DTYPE]
+        out = <object>given[<int>OUT]
+        if type(key) is not RngKey or <object>given[<int>REGION] is not None or <object>given[<int>DEVICE] is not None:
+            return None
+        if out is not None:
+            if not (cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out)):
+                return None
+            if dtype is None:
+                dtype = (<cnp.ndarray>out).descr
+        if not (dtype is None or type(dtype) is str or type(dtype) is type or isinstance(dtype, cnp.dtype)):
+            return None
+        cdef Typed typed = self.types.get(dtype)
+        if typed is None or key.impl != DEFAULT_IMPL:
+            return None
+
+        cdef c.fill_job job
+        cdef small.small_shape whole, common, own
+        cdef int64_t offset
+        cdef uint64_t seed = key.seed
+        job.recipe, job.block, job.shift = typed.recipe, 0, 0
+        if not (small.read_integer(<object>given[<int>OFFSET], &offset)
+                and small.take_operands(&job, given + <int>PARAMETERS, &common)):
+            return None
+        if shape is None:
+            whole = common
+        elif not small.read_shape(shape, &whole):
+            return None
+        if out is not None:
+            # An array among the parameters could overlap it.
+            if common.ndim or cnp.PyArray_TYPE(out) != typed.type_number or not small.shape_of(out, &own):
+                return None
+            if shape is not None and (own.ndim != whole.ndim or not small.ends_with(&own, &whole)):
+                return None
+            whole = own
+        if not (small.lay_out(&job, &whole, &common) and settle_if_valid(&job, common.size)):
+            return None
+        if out is None:
+            out = cnp.PyArray_SimpleNew(whole.ndim, whole.lengths, typed.type_number)
+        c.source_open(&job.source, c.PHILOX, &seed)
+        job.start[<int>c.OUT], job.start[<int>c.OFFSET] = <uintptr_t>cnp.PyArray_DATA(out), offset
+        fill_here(&job, whole.size)
+        return out
+
+
+def with_small_draws(distribution, general):
+    """A function like `general`, which it calls for all that it does not serve itself."""
+    cdef SmallDraws draws = SmallDraws(distribution)
+
+    @functools.wraps(general)
+    def call(*positional, **named):
+        drawn = draws.draw(positional, named)
+        return general(*positional, **named) if drawn is None else drawn
+
+    return call

@@ -1,0 +1,79 @@
+#include "stream.h"
+
+#include <string.h>
+
+#include "engine/float_mode.h"
+
+void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset) {
+    s->kernels = kernels;
+    s->seed = seed;
+    source_open(&s->source, PHILOX, &seed);
+    s->at = (block_counter){0, offset};
+    s->cursor = s->filled = 0;
+}
+
+void stream_seek(word_stream *s, uint64_t block, uint32_t word) {
+    if (block - s->at.block >= s->filled / 4) s->at.block = block, s->filled = 0;
+    s->cursor = (uint32_t)(block - s->at.block) * 4 + word;
+}
+
+/* Callers use the cursor that was checked, never a second read of it. Threads that race through
+ * NumPy's unlocked interfaces then get wrong values, but touch no stray memory. */
+__attribute__((noinline)) uint32_t stream_refill(word_stream *s, wanted_memory wanted) {
+    const uint32_t cursor = s->cursor;
+    const block_counter at = {s->at.block + cursor / 4, s->at.offset};
+    if (can_run_from(at.block)) {
+        s->kernels->ciphers[PHILOX].run[BITS_32](&s->source, at, BATCH_BLOCKS, s->buffer, wanted);
+    } else {
+        for (int i = 0; i < BATCH_BLOCKS; i++)
+            source_block(&s->source, (block_counter){at.block + i, at.offset}, s->buffer + 4 * i);
+    }
+    s->at = at, s->filled = BATCH_WORDS;
+    return s->cursor = cursor % 4;
+}
+
+static inline const uint32_t *take(word_stream *s, uint32_t count) {
+    const uint32_t cursor = ready(s, count);
+    s->cursor = cursor + count;
+    return s->buffer + cursor;
+}
+
+static inline double unit_double(const uint32_t *words) {
+    return (double)((int64_t)(words[0] >> 5) << 26 | words[1] >> 6) * 0x1p-53;
+}
+
+uint32_t stream_next32(void *state) { return *take(state, 1); }
+uint64_t stream_next_raw(void *state) { return *take(state, 1); }
+uint64_t stream_next64(void *state) { return pair_at(take(state, 2)); }
+
+static __attribute__((noinline)) double next_double_slowly(word_stream *s) {
+    return unit_double(take(s, 2));
+}
+
+/* NumPy calls this once for each value. With the refill in a tail call, it needs no stack frame,
+ * and fits in one cache line. */
+__attribute__((aligned(64))) double stream_next_double(void *state) {
+    word_stream *s = state;
+    const uint32_t cursor = s->cursor;
+    if (__builtin_expect(cursor + 2 > s->filled, 0)) return next_double_slowly(s);
+    s->cursor = cursor + 2;
+    return unit_double(s->buffer + cursor);
+}
+
+void stream_draw(word_stream *s, transform_id transform, const uint64_t *parameters, size_t skip,
+                 size_t count, void *out) {
+    const int size = working_size(transform);
+    const size_t slots = skip + count;
+    const uint32_t *words = s->buffer + ready(s, (slots + 1) * words_per_element(transform));
+    batch_values first, second, results;
+    if (parameters) {
+        /* Padded, since leftovers on the stack could be slow subnormals. */
+        const size_t padded = slots < 64 ? 64 : slots;
+        repeat_value(&first, parameters[0], size, padded);
+        repeat_value(&second, parameters[1], size, padded);
+    }
+    float_mode mode = enter_ieee_mode();
+    s->kernels->transform[transform](words, slots, &first, parameters ? &second : NULL, &results);
+    leave_ieee_mode(mode);
+    memcpy(out, (char *)&results + skip * size, count * size);
+}

@@ -1,0 +1,20 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._backends.cpu.engine import Task
+from opake._core.keys import Source
+from opake._core.views import View
+
+class Permute(Task):
+    def __init__(
+        self, source: Source, offset: int, n: int, start: int, step: int, out: NDArray[np.int64]
+    ) -> None: ...
+
+def pick_classes(
+    logits: View,
+    classes: int,
+    class_stride: int,
+    samples: int,
+    row_axes: list[tuple[int, int, int]],
+    sample_axes: list[tuple[int, int]],
+) -> int | None: ...

@@ -1,0 +1,79 @@
+"""Checks and converts operands on the host, for every backend, a batch at a time."""
+
+import collections
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._backends.cpu import engine, threads
+from opake._core.distribution import SWITCH_FLAG, Distribution
+from opake._core.dtypes import ElementType
+from opake._core.request import Operand, Request, only, read_axes, varying_shape
+from opake._core.views import View
+from opake.exceptions import ConfigurationError
+
+# Arrays along different axes can meet in far more combinations than could ever be drawn.
+_MOST_CHECKED = 2**36
+
+_ONE_ELEMENT = [(1,)]
+
+
+def flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:
+    """The `Record.flags` of all the elements, OR-ed together."""
+    if distribution.adds:
+        operands = (0, *operands[1:])
+    arrays = [each for each in operands if type(each) is View]
+    if not arrays:
+        return _run(engine.Scan(distribution, element, 0, operands, _ONE_ELEMENT))
+    sizes = [math.prod(varying_shape([each])) for each in arrays]
+    if 0 < math.prod(varying_shape(arrays)) <= max(sizes):
+        return _flags_over_arrays(distribution, element, operands)
+
+    # Each rule then goes over its own operands alone.
+    record, masks = distribution.record(element), collections.defaultdict[Any, int](int)
+    for n, (holds, _) in enumerate(record.rules):
+        masks[holds.depends] |= 1 << n
+    if (switch := getattr(record.result, "switch", None)) is not None:
+        masks[switch.depends] |= SWITCH_FLAG
+    return sum(
+        _flags_over_arrays(distribution, element, only(operands, depends)) & mask
+        for depends, mask in masks.items()
+    )
+
+
+def _flags_over_arrays(
+    distribution: Distribution, element: ElementType, operands: Sequence[Operand]
+) -> int:
+    shape = varying_shape(operands)
+    if math.prod(shape) > _MOST_CHECKED:
+        names = " and ".join([parameter.name for parameter in distribution.parameters])
+        raise ConfigurationError(f"{names} broadcast to {shape}, which is too many to check")
+    axes = read_axes(shape, [0, *operands])
+    return 0 if 0 in shape else _run(engine.Scan(distribution, element, 0, operands, axes))
+
+
+def _run(scan: engine.Scan) -> int:
+    threads.run(scan)
+    return scan.flags
+
+
+def set_up(request: Request, element: ElementType) -> list[int]:
+    """The bits of `Record.setup`, for a request whose parameters are scalars."""
+    return engine.Scan(request.distribution, element, 0, request.operands, _ONE_ELEMENT).set_up()
+
+
+def converted(
+    distribution: Distribution,
+    element: ElementType,
+    tracks: Sequence[Operand],
+    number: int,
+    size: int,
+) -> NDArray[Any]:
+    """As `convert_operands` in _ext/engine/scan.h. The tracks are the offset and the operands."""
+    values = np.empty(varying_shape(tracks), f"u{size}")
+    axes = read_axes(values.shape, tracks)
+    engine.Scan(distribution, element, tracks[0], tracks[1:], axes).convert(number, values)
+    return values

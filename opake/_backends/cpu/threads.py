@@ -1,0 +1,50 @@
+"""Decides how many threads share a task. Values never depend on how many there are."""
+
+import os
+
+from opake._backends.cpu.engine import Task
+from opake._core.checks import Integer, integer_between
+from opake.exceptions import ConfigurationError, OpakeError
+
+MAX_THREADS = 1024
+
+# Waking a thread takes about as long as drawing this many elements.
+_ELEMENTS_PER_THREAD = 2**17
+
+
+def get_num_threads() -> int:
+    """The most threads that one draw on the CPU uses."""
+    return _thread_count
+
+
+def set_num_threads(num_threads: Integer) -> None:
+    """Let each draw on the CPU use up to `num_threads` threads, the caller's included.
+
+    The default is the number of CPUs that this process may use, capped by ``OPAKE_NUM_THREADS``
+    or, if that is not set, by ``OMP_NUM_THREADS``. Values do not depend on it.
+    """
+    global _thread_count
+    _thread_count = integer_between(num_threads, "num_threads", 1, MAX_THREADS)
+
+
+def run(task: Task) -> None:
+    if _thread_count == 1 or task.size < 2 * _ELEMENTS_PER_THREAD:
+        return task.run()
+    if not task.run_with_helpers(min(_thread_count, task.size // _ELEMENTS_PER_THREAD) - 1):
+        raise OpakeError(
+            "a signal handler forked during this draw, so the child has only part of it"
+        )
+
+
+def _default_count() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    own = os.environ.get("OPAKE_NUM_THREADS", "").strip()
+    cap = own or os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if cap.isdecimal() and int(cap) > 0:
+        return min(int(cap), cpus or 1, MAX_THREADS)
+    if own:
+        raise ConfigurationError(f"OPAKE_NUM_THREADS must be a positive integer, not {own!r}")
+    return min(cpus or 1, MAX_THREADS)
+
+
+_thread_count = _default_count()

@@ -1,0 +1,82 @@
+"""The hand-tuned transforms: from one block and its elements' parameters to the bits to store."""
+
+from collections.abc import Callable
+
+from opake._backends.cuda import floats, integers
+from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.variants import Variant
+from opake._backends.cuda.words import Block, pairs
+
+Registers = list[Register]
+
+
+def elements(variant: Variant, block: Block, firsts: Registers, seconds: Registers) -> Registers:
+    """The parameters are bits of the working size, or of the stored size for an addend."""
+    values = _DRAWS[variant.draw](variant, block, firsts, seconds)
+    return [floats.narrowed(value, variant.element) for value in values]
+
+
+def _words(variant: Variant, block: Block) -> Registers:
+    return block.words()[1:] + block.later(1).words()[:1] if variant.shifted else block.words()
+
+
+def _bits(variant: Variant, block: Block, _: Registers, __: Registers) -> Registers:
+    words = _words(variant, block)
+    return pairs(words) if variant.element.size == 8 else words
+
+
+def _uniform(variant: Variant, block: Block, lows: Registers, spans: Registers) -> Registers:
+    element = variant.element
+    units = floats.uniforms(_words(variant, block), element)
+    if variant.form == "standard":
+        return units
+    products = [span.as_float() * unit for span, unit in zip(spans, units, strict=True)]
+    rounded = [floats.widened(floats.narrowed(product, element), element) for product in products]
+    return [low.as_float() + product for low, product in zip(lows, rounded, strict=True)]
+
+
+def _normal(variant: Variant, block: Block, means: Registers, stds: Registers) -> Registers:
+    element = variant.element
+    values = floats.normals(block.words(), element)
+    if variant.form == "standard":
+        return values
+    added = variant.form == "added"
+    means = [floats.widened(mean, element) if added else mean.as_float() for mean in means]
+    sums = [m + std.as_float() * z for m, std, z in zip(means, stds, values, strict=True)]
+    if added and element.name == "bfloat16":
+        # A GPU's NaN is all ones after the sign, and rounding that would carry into the sign.
+        return [choose(x.as_bits().equals(0x7FFFFFFF), x.like(float("nan")), x) for x in sums]
+    return sums
+
+
+def _exponential(variant: Variant, block: Block, _: Registers, scales: Registers) -> Registers:
+    values = floats.exponentials(block.words(), variant.element)
+    if variant.form == "standard":
+        return values
+    return [value * scale.as_float() for value, scale in zip(values, scales, strict=True)]
+
+
+def _bernoulli(
+    variant: Variant, block: Block, largest: Registers, successes: Registers
+) -> Registers:
+    coins = zip(block.words(), largest, successes, strict=True)
+    return [choose(word <= most.resized(32), success, 0) for word, most, success in coins]
+
+
+def _integers(variant: Variant, block: Block, lows: Registers, ranges: Registers) -> Registers:
+    if variant.draw == "integers":
+        values = integers.short(block, [each.resized(32) for each in ranges])
+    else:  # only a strided kernel can have more than one range
+        values = (integers.mixed if variant.rank else integers.long)(block, ranges)
+    return [low + value.resized(low.width) for low, value in zip(lows, values, strict=True)]
+
+
+_DRAWS: dict[str, Callable[[Variant, Block, Registers, Registers], Registers]] = {
+    "bits": _bits,
+    "uniform": _uniform,
+    "normal": _normal,
+    "exponential": _exponential,
+    "bernoulli": _bernoulli,
+    "integers": _integers,
+    "wide_integers": _integers,
+}

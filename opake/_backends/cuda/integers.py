@@ -1,0 +1,61 @@
+"""Lemire's bounded integers on the device. A range is a span less one."""
+
+import functools
+import operator
+from collections.abc import Callable
+
+from opake._backends.cuda.flow import repeated_while, replaced_if
+from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.words import PLANE, Block, pairs
+
+_LAST_RETRY = 255
+
+
+def short(block: Block, ranges: list[Register]) -> list[Register]:
+    """Four values from zero, for 32-bit ranges."""
+    return _bounded(block, Block.words, ranges)
+
+
+def long(block: Block, ranges: list[Register]) -> list[Register]:
+    """Two values from zero, for 64-bit ranges that are all past 32 bits."""
+    return _bounded(block, lambda tried: pairs(tried.words()), ranges)
+
+
+def mixed(block: Block, ranges: list[Register]) -> list[Register]:
+    """The same for any ranges. A short one takes a single word, from elsewhere in the stream."""
+    are_short = [each < 2**32 for each in ranges]
+    values = long(block, ranges)
+
+    def single_words(tried: Block) -> list[Register]:
+        words, even = tried.words(), (block.number & 1).equals(0)
+        return [choose(even, words[k], words[k + 2]) for k in (0, 1)]
+
+    def with_short_ones() -> list[Register]:
+        halfway = block._replace(number=block.number >> 1)
+        shorts = _bounded(halfway, single_words, [each.resized(32) for each in ranges])
+        return [choose(are_short[k], shorts[k].resized(64), values[k]) for k in (0, 1)]
+
+    return replaced_if(are_short[0] | are_short[1], values, with_short_ones)
+
+
+def _bounded(
+    block: Block, bits_of: Callable[[Block], list[Register]], ranges: list[Register]
+) -> list[Register]:
+    spans = [each + 1 for each in ranges]  # a full span wraps to 0, and keeps all its bits
+    limits = [~each % choose(span > 0, span, 1) for each, span in zip(ranges, spans, strict=True)]
+
+    def rejected(bits: list[Register]) -> list[Register]:
+        return [x * span < limit for x, span, limit in zip(bits, spans, limits, strict=True)]
+
+    def unfinished(state: list[Register]) -> Register:
+        retries, *bits = state
+        any_rejected: Register = functools.reduce(operator.or_, rejected(bits))
+        return any_rejected & (retries < _LAST_RETRY)
+
+    def retry(state: list[Register]) -> list[Register]:
+        retries, *bits = state
+        fresh = bits_of(block.later((retries + 1) * PLANE))
+        return [retries + 1, *map(choose, rejected(bits), fresh, bits)]
+
+    _, *accepted = repeated_while(unfinished, [block.number.like(0), *bits_of(block)], retry)
+    return [choose(s > 0, x.high_product(s), x) for x, s in zip(accepted, spans, strict=True)]

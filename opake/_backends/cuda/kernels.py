@@ -1,0 +1,254 @@
+"""The two kernels, contiguous and strided: which thread writes which elements, and how.
+
+Both stride over their work items, so any launch shape gives the same result.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from opake._backends.cuda import draws, floats
+from opake._backends.cuda.flow import load, load_if, replaced_if, store, when
+from opake._backends.cuda.numba_hooks import cuda, device_function
+from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.variants import (
+    PLACE_FIELDS,
+    VECTOR_BYTES,
+    ContiguousJob,
+    Place,
+    StridedJob,
+    Variant,
+)
+from opake._backends.cuda.words import Block
+from opake._backends.emitters import ptx as formulas
+from opake._core.control import Body
+from opake._core.cuda_driver import LOWEST_CAPABILITY
+from opake._core.dtypes import TYPES
+from opake._core.keys import CIPHERS
+
+uint32, uint64, void = cuda.types.uint32, cuda.types.uint64, cuda.types.void
+
+Registers = list[Register]
+
+
+def ptx(variant: Variant, capability: tuple[int, int] = LOWEST_CAPABILITY) -> str:
+    """Compile a kernel. This needs no GPU."""
+    if variant.rank:
+        places = (2 + variant.rank) * (PLACE_FIELDS + variant.operand_count)
+        fields = len(StridedJob._fields) + places + variant.rank + variant.setup_count
+    else:
+        fields = len(ContiguousJob._fields) - 1 + variant.operand_count
+    kernel = _strided(variant) if variant.rank else _contiguous(variant)
+    signature = void(uint64, cuda.types.UniTuple(uint64, CIPHERS[variant.cipher] + fields))
+    text: str = cuda.compile_ptx(kernel, signature, cc=capability, debug=False, opt=True)[0]
+    return text
+
+
+def _taken(arguments: Iterator[Register], count: int) -> Registers:
+    return list(itertools.islice(arguments, count))
+
+
+def _contiguous(variant: Variant) -> Callable[..., None]:
+    def read(given: Registers) -> tuple[Registers, ContiguousJob[Register]]:
+        arguments = iter(given)
+        key = _taken(arguments, CIPHERS[variant.cipher])
+        offset, block, out, head, size, *parameters = arguments
+        return key, ContiguousJob(offset, block, out, head, size, parameters)
+
+    @device_function(void)
+    def write_chunk(job: Registers, chunk: Register) -> None:
+        _write_chunk(variant, *read(job), chunk)
+
+    @device_function(void)
+    def write_end(job: Registers, end: Register, chunks: Register) -> None:
+        # End 0 is the chunk before the first whole one, and end 1 the chunk after the last.
+        _write_partial_chunk(variant, *read(job), end * (chunks + 1) - 1)
+
+    def contiguous(chunks: Any, job: Any) -> None:
+        chunk = end = uint32(cuda.grid(1))
+        threads = uint32(cuda.gridsize(1))
+        while chunk < uint32(chunks):
+            write_chunk(job, chunk)
+            chunk = uint32(chunk + threads)
+        while end < uint32(2):
+            write_end(job, end, chunks)
+            end = uint32(end + threads)
+
+    return contiguous
+
+
+def _strided(variant: Variant) -> Callable[..., None]:
+    @device_function(void)
+    def write_item(given: Registers, item: Register) -> None:
+        arguments = iter(given)
+        key = _taken(arguments, CIPHERS[variant.cipher])
+        job = StridedJob(*_taken(arguments, len(StridedJob._fields)))
+        run = _as_place(_taken(arguments, PLACE_FIELDS + variant.operand_count))
+        place = _place_of(variant, item, arguments)
+        offset = load_if((job.arrays & 1) > 0, place.offset, place.offset)
+        origin = Block(variant.cipher, key, offset, job.block)
+        if variant.formula:
+            _write_element(variant, job, origin, place, list(arguments))
+        else:
+            _write_block(variant, job, origin, place, run)
+
+    def strided(items: Any, job: Any) -> None:
+        item, threads = uint64(cuda.grid(1)), uint64(cuda.gridsize(1))
+        while item < items:
+            write_item(job, item)
+            item += threads
+
+    return strided
+
+
+def _write_chunk(
+    variant: Variant, key: Registers, job: ContiguousJob[Register], chunk: Register
+) -> None:
+    width = 8 * variant.element.size
+    start = chunk * (variant.chunk * variant.element.size)
+    addends = _load_vector(job.parameters[0] + start, width) if variant.form == "added" else None
+    _store_vectors(job.out + start, _chunk_elements(variant, key, job, chunk, addends))
+
+
+def _write_partial_chunk(
+    variant: Variant, key: Registers, job: ContiguousJob[Register], chunk: Register
+) -> None:
+    size = variant.element.size
+    places = [chunk * variant.chunk + k for k in range(variant.chunk)]
+    inside = [place + job.head < job.size for place in places]  # a negative sum wraps
+    addends = None
+    if variant.form == "added":
+        nothing = chunk.like(0).resized(8 * size)
+        addends = [
+            load_if(present, job.parameters[0] + place * size, nothing)
+            for present, place in zip(inside, places, strict=True)
+        ]
+    values = _chunk_elements(variant, key, job, chunk, addends)
+    _store_each(inside, [job.out + place * size for place in places], values)
+
+
+def _chunk_elements(
+    variant: Variant,
+    key: Registers,
+    job: ContiguousJob[Register],
+    chunk: Register,
+    addends: list[Register] | None,
+) -> list[Register]:
+    lanes, width = variant.lanes, 8 * variant.element.working_size
+    blocks = variant.chunk // lanes
+    low, high = job.block.halves()
+    firsts = addends or [job.parameters[0].resized(width)] * variant.chunk
+    seconds = [job.parameters[1].resized(width)] * lanes
+    values = []
+    for n in range(blocks):
+        block = Block(
+            variant.cipher, key, job.offset, (low + chunk.resized(32) * blocks + n).below(high)
+        )
+        values += draws.elements(variant, block, firsts[n * lanes : (n + 1) * lanes], seconds)
+    return values
+
+
+def _as_place(fields: Registers) -> Place[Register]:
+    along_run, out, element, offset, *operands = fields
+    return Place(along_run, out, element, offset, operands)
+
+
+def _place_of(variant: Variant, item: Register, arguments: Iterator[Register]) -> Place[Register]:
+    place = _taken(arguments, PLACE_FIELDS + variant.operand_count)
+    for axis in range(variant.rank):
+        length, *steps = _taken(arguments, 1 + len(place))
+        index = item
+        if axis < variant.rank - 1:
+            item = item // length
+            index -= item * length
+        place = [at + index * step for at, step in zip(place, steps, strict=True)]
+    return _as_place(place)
+
+
+def _is_array(job: StridedJob[Register], operand: int) -> Register:
+    return (job.arrays & 2 << operand) > 0
+
+
+def _write_block(
+    variant: Variant,
+    job: StridedJob[Register],
+    origin: Block,
+    place: Place[Register],
+    run: Place[Register],
+) -> None:
+    lanes, size = variant.lanes, variant.element.size
+    # How far along the run each of the block's elements is from the item's own place.
+    distances = [k - place.element % lanes for k in range(lanes)]
+    inside = [place.along_run + distance < job.run_length for distance in distances]
+
+    def parameters(n: int) -> Registers:
+        start, step = place.operands[n], run.operands[n]
+        width = 8 * (size if n == 0 and variant.form == "added" else variant.element.working_size)
+
+        def loaded() -> Registers:
+            nothing = start.like(0).resized(width)
+            addresses = [start + distance * step for distance in distances]
+            return [load_if(*each, nothing) for each in zip(inside, addresses, strict=True)]
+
+        return replaced_if(_is_array(job, n), [start.resized(width)] * lanes, loaded)
+
+    block = origin.later(place.element // lanes)
+    values = draws.elements(variant, block, parameters(0), parameters(1))
+
+    addresses = [place.out + distance * run.out for distance in distances]
+    aligned = (addresses[0] % min(lanes * size, VECTOR_BYTES)).equals(0)
+    together = inside[0] & inside[-1] & run.out.equals(size) & aligned
+    with when(together):
+        _store_vectors(addresses[0], values)
+    with when(~together):
+        _store_each(inside, addresses, values)
+
+
+def _write_element(
+    variant: Variant,
+    job: StridedJob[Register],
+    origin: Block,
+    place: Place[Register],
+    setup: Registers,
+) -> None:
+    assert variant.formula
+    record = variant.formula.record(variant.element)
+    assert isinstance(record.result, Body)
+    if variant.form == "prepared":
+        given = dict(zip(record.setup, setup, strict=True))
+    else:
+        operands = [load_if(_is_array(job, n), at, at) for n, at in enumerate(place.operands)]
+        given = dict(zip(record.operands, operands, strict=True))
+    result = formulas.element(record.result, given, origin, place.element)
+
+    def stored(size: int) -> Register:
+        if not result.is_float:
+            return choose(result < job.storage_detail, result, job.storage_detail).resized(8 * size)
+        if size >= 4:
+            return (result if size == 8 else result.to_float32()).as_bits()
+        halves = [floats.narrowed(result.to_float32(), TYPES[t]) for t in ("bfloat16", "float16")]
+        return choose(job.storage_detail > 0, *halves)
+
+    for size in (2, 4, 8) if result.is_float else (1, 2, 4, 8):
+        with when(job.stored_size.equals(size)):
+            store(place.out, [stored(size)])
+
+
+def _load_vector(address: Register, width: int) -> list[Register]:
+    if width >= 32:
+        return load(address, width, 8 * VECTOR_BYTES // width)
+    return [half for packed in _load_vector(address, 2 * width) for half in packed.halves()]
+
+
+def _store_each(inside: list[Register], addresses: list[Register], values: list[Register]) -> None:
+    for present, address, value in zip(inside, addresses, values, strict=True):
+        with when(present):
+            store(address, [value])
+
+
+def _store_vectors(address: Register, values: list[Register]) -> None:
+    while values[0].width < 32:
+        values = [low.below(high) for low, high in zip(values[::2], values[1::2], strict=True)]
+    count = 8 * VECTOR_BYTES // values[0].width
+    for n in range(0, len(values), count):
+        store(address + n // count * VECTOR_BYTES, values[n : n + count])

@@ -1,0 +1,77 @@
+"""The only module that uses Numba's low-level hooks."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opake._core.optional import require
+
+require("numba_cuda", "cuda")  # without it, `numba.cuda` is an older package of the same name
+require("cuda.bindings", "cuda")
+cuda = require("numba.cuda", "cuda")
+_intrinsic = require("numba.cuda.extending", "cuda").intrinsic
+
+from opake._backends.cuda.registers import Register, ir  # noqa: E402
+
+
+def device_function(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Let Numba kernels call a function of Registers. It returns the Numba type `result`.
+
+    An integer argument arrives as 64 bits, and a tuple of uint64 as a list.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: list[Any]) -> Any:
+            returned = function(*[_from_numba(builder, argument) for argument in arguments])
+            if returned is None:
+                return context.get_dummy_value()
+            if isinstance(returned, Register):
+                return returned.llvm
+            return context.make_tuple(builder, result, [value.llvm for value in returned])
+
+        def define(context: Any, *arguments: Any, **named: Any) -> Any:
+            given = inspect.signature(function).bind(*arguments, **named).args
+            taken = [_taken_as(argument) for argument in given]
+            return None if None in taken else (result(*taken), emit)
+
+        parameters = ["context", *inspect.signature(function).parameters]
+        define.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [inspect.Parameter(p, inspect.Parameter.POSITIONAL_OR_KEYWORD) for p in parameters]
+        )
+        define.__name__, define.__doc__ = function.__name__, function.__doc__
+        return _intrinsic(define)
+
+    return decorate
+
+
+def _taken_as(given: Any) -> Any:
+    if isinstance(given, cuda.types.Integer):
+        return cuda.types.uint64
+    is_job = isinstance(given, cuda.types.UniTuple) and given.dtype == cuda.types.uint64
+    return given if is_job else None
+
+
+def _from_numba(builder: Any, argument: Any) -> Register | list[Register]:
+    if isinstance(argument.type, ir.IntType):
+        return Register(builder, argument)
+    return [
+        Register(builder, builder.extract_value(argument, k)) for k in range(argument.type.count)
+    ]
+
+
+def _load_numba_array_support() -> None:
+    """numba-cuda 0.30 cannot compile anything on NumPy 2.5, which has dropped `row_stack`.
+
+    One of its modules needs the name while it is imported, so NumPy has it for just that long.
+    """
+    if not hasattr(np, "row_stack"):
+        vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+        try:
+            require("numba.cuda.np.arrayobj", "cuda")
+        finally:
+            del vars(np)["row_stack"]
+
+
+_load_numba_array_support()

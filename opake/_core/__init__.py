@@ -1,0 +1,1 @@
+"""The lowest layer: keys, types, checks, the formula language and the request."""

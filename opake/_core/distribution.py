@@ -1,0 +1,138 @@
+"""What a distribution is: said once, and read by the planner, the backends and the tests."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from opake._core.control import Body, Words, own_inputs, pruned
+from opake._core.dtypes import ElementType
+from opake._core.formula import Kind, Scope, Value, choose, constant, recording
+from opake._core.transforms import Transform
+
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+INTEGERS = ("int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8")
+
+#: The flag, beside one for each broken rule, that asks for a `Transformed`'s other transform.
+SWITCH_FLAG = 1 << 62
+
+
+class Parameter(NamedTuple):
+    name: str
+    #: For the docstring.
+    meaning: str
+    #: None if it must be given.
+    default: float | None = None
+    #: An "integer" fits int64. A "bound" is any integer from -2**63 to 2**64. It is two operands:
+    #: its low 64 bits, and after all the other operands, the nearest real.
+    kind: Literal["real", "integer", "bound"] = "real"
+
+
+class Pinned(NamedTuple):
+    """The digest of a draw in one type, with each set of parameters in turn."""
+
+    dtype: str
+    examples: Sequence[Mapping[str, Any]]
+    digest: str
+
+
+def pinned(*examples: Mapping[str, Any], **digests: str) -> tuple[Pinned, ...]:
+    """Between them, the examples should reach each of the formula's methods."""
+    return tuple([Pinned(dtype, examples, digest) for dtype, digest in digests.items()])
+
+
+class Transformed(NamedTuple):
+    """A formula's answer where a hand-tuned kernel makes the elements."""
+
+    transform: Transform
+    #: The bits of the kernel's parameters, in its working type.
+    parameters: Sequence[Value] = ()
+    #: If `switch` holds for any element, the whole draw goes through `other` instead.
+    switch: Value | None = None
+    other: Transform | None = None
+
+
+class Record(NamedTuple):
+    """A formula as it ran for one element type."""
+
+    operands: list[Value]
+    rules: list[tuple[Value, str]]
+    #: Has bit n set if rule n is broken, and perhaps SWITCH_FLAG.
+    flags: Value
+    #: The values of the operands alone that the draw proper reads.
+    setup: list[Value]
+    #: A body has one result. A real is rounded to the element type, through float32 if that is
+    #: narrower. An integer is read as unsigned, and saturates, unless the distribution is signed.
+    result: Body | Transformed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution:
+    #: Called with the element type, the words and the operands. Its docstring is the draw's.
+    formula: Callable[..., Value | Transformed]
+    parameters: tuple[Parameter, ...]
+    #: The names of the types that it can be drawn in. The first is the default.
+    types: tuple[str, ...]
+    pinned: tuple[Pinned, ...] = ()
+    #: Whether `opake.random` offers it in the usual form.
+    public: bool = True
+    #: Whether the first operand is an array like the result, which the kernel reads unprepared.
+    adds: bool = False
+    #: Whether an integer result may be negative. It must then fit every type.
+    signed: bool = False
+
+    @functools.cached_property
+    def name(self) -> str:
+        return self.formula.__name__
+
+    @functools.cached_property
+    def operand_kinds(self) -> tuple[Kind, ...]:
+        kinds: list[Kind] = ["real" if p.kind == "real" else "integer" for p in self.parameters]
+        kinds += ["real" for p in self.parameters if p.kind == "bound"]
+        return tuple(kinds)
+
+    def __repr__(self) -> str:
+        return f"<distribution {self.name}>"
+
+    def record(self, element: ElementType) -> Record:
+        return _record(self, element)
+
+
+def distribution(
+    *parameters: Parameter, types: tuple[str, ...], **options: Any
+) -> Callable[[Callable[..., Value | Transformed]], Distribution]:
+    """Make a `Distribution` of the decorated formula."""
+    return lambda formula: Distribution(formula, parameters, types, **options)
+
+
+@functools.cache
+def _record(distribution: Distribution, element: ElementType) -> Record:
+    operands = [
+        Value("operand", kind, detail=n, depends=frozenset([n]))
+        for n, kind in enumerate(distribution.operand_kinds)
+    ]
+    scope = Scope()
+    token = recording.set(scope)
+    try:
+        answer = distribution.formula(element, Words(), *operands)
+        flags = constant(0)
+        for n, (holds, _) in enumerate(scope.rules):
+            flags |= choose(holds, 0, 1 << n)
+        if isinstance(answer, Transformed) and answer.switch is not None:
+            flags |= choose(answer.switch, SWITCH_FLAG, 0)
+    finally:
+        recording.reset(token)
+    if isinstance(answer, Transformed):
+        return Record(operands, scope.rules, flags, list(answer.parameters), answer)
+    body = pruned(Body(scope.statements, [answer]))
+    return Record(operands, scope.rules, flags, list(dict.fromkeys(_setup_of(body))), body)
+
+
+def _setup_of(body: Body) -> list[Value]:
+    read = list(body.results)
+    for statement in body.statements:
+        if not isinstance(statement, Value):
+            read += [*own_inputs(statement), *_setup_of(statement.body)]
+        elif statement.depends is None:
+            read += statement.inputs
+    return [value for value in read if value.depends is not None and value.operation != "constant"]

@@ -1,0 +1,56 @@
+"""The hand-tuned kernels behind the first six draws, and the words that each one takes.
+
+    uniform      low, high - low       normal     mean, std
+    exponential  unused, scale         integers   low, high - low - 1 (unsigned, wrapped)
+    bernoulli    the largest word that succeeds, the bits of the working value on success
+
+Those are each family's two parameters. The float families skip them when they are 0 and 1.
+"""
+
+from typing import NamedTuple
+
+
+class Transform(NamedTuple):
+    family: str
+    #: The working width in bits, or the 16-bit type to which each step is rounded.
+    width: int | str
+    #: For each element.
+    words: int
+    #: A sequential generator starts this transform at a multiple of so many words.
+    alignment: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}_{self.width}"
+
+    @property
+    def working_size(self) -> int:
+        return 8 if self.width == 64 else 4
+
+    @property
+    def standard_parameters(self) -> tuple[int, int] | None:
+        """The bits of 0 and 1, if those leave the values as they are."""
+        one = 0x3FF << 52 if self.width == 64 else 0x7F << 23
+        return (0, one) if self.family in ("uniform", "normal", "exponential") else None
+
+
+TRANSFORMS = {
+    (each.family, each.width): each
+    for each in (
+        Transform("bits", 32, 1),
+        Transform("bits", 64, 2),
+        Transform("uniform", "float16", 1),
+        Transform("uniform", "bfloat16", 1),
+        Transform("uniform", 32, 1),
+        Transform("uniform", 64, 2),
+        Transform("normal", 32, 1, alignment=2),
+        Transform("normal", 64, 2, alignment=4),
+        Transform("exponential", 32, 1),
+        Transform("exponential", 64, 2, alignment=2),
+        Transform("bernoulli", 32, 1),
+        Transform("bernoulli", 64, 1),
+        Transform("integers", 32, 1),
+        Transform("integers", 64, 1),
+        Transform("wide_integers", 64, 2),  # where at least one span is past 2**32
+    )
+}

@@ -1,0 +1,44 @@
+"""Exponential floats, by inversion."""
+
+from opake._core.control import Words
+from opake._core.distribution import FLOATS, Parameter, Transformed, distribution, pinned
+from opake._core.dtypes import ElementType
+from opake._core.formula import Value, constant
+from opake._core.transforms import TRANSFORMS
+from opake._distributions._rounding import working_bits, working_type
+from opake._distributions._rules import (
+    fitted_scale,
+    require_numpy_scale,
+)
+
+_SCALE = Parameter("scale", "The mean, which is not negative.", default=1)
+
+
+@distribution(
+    _SCALE,
+    types=FLOATS,
+    pinned=pinned(
+        {"scale": 0.3},
+        float32="01b7ab70018f545a",
+        float64="c03595d32fa8b53e",
+        float16="dd49d340e3e7754d",
+        bfloat16="cf7d3fb74611637d",
+    ),
+)
+def exponential(element: ElementType, words: Words, scale: Value) -> Transformed:
+    """Draw exponential floats whose mean is `scale`.
+
+    Examples
+    --------
+    >>> round(float(exponential(key(0), 100_000, scale=2).mean()), 1)
+    2.0
+    """
+    mean = working_bits(fitted_scale(scale, "scale", working_type(element)), element)
+    return Transformed(TRANSFORMS["exponential", 8 * element.working_size], [constant(0), mean])
+
+
+@distribution(_SCALE, types=("float64",), public=False)
+def numpy_exponential(element: ElementType, words: Words, scale: Value) -> Transformed:
+    """`exponential` under the rules of NumPy's `Generator`."""
+    require_numpy_scale(scale, "scale")
+    return Transformed(TRANSFORMS["exponential", 64], [constant(0), scale.as_bits()])

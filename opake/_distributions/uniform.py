@@ -1,0 +1,53 @@
+"""Uniform floats."""
+
+import math
+
+from opake._core.control import Words
+from opake._core.distribution import FLOATS, Parameter, Transformed, distribution, pinned
+from opake._core.dtypes import ElementType
+from opake._core.formula import Value, require
+from opake._core.transforms import TRANSFORMS
+from opake._distributions._rounding import working_bits
+from opake._distributions._rules import (
+    fitted,
+    require_numpy_scale,
+)
+
+_BOUNDS = Parameter("low", "The lowest value.", 0), Parameter("high", "Not less than `low`.", 1)
+
+
+@distribution(
+    *_BOUNDS,
+    types=FLOATS,
+    pinned=pinned(
+        {"low": -1.5, "high": 2.7},
+        float32="f980bb89521eb435",
+        float64="7864666c1d4083bd",
+        float16="231e715b3535a639",
+        bfloat16="266518de8b46bd41",
+    ),
+)
+def uniform(element: ElementType, words: Words, low: Value, high: Value) -> Transformed:
+    """Draw floats uniformly from `low` to `high`.
+
+    With the default bounds, every value is below 1. With others, rounding can yield `high`.
+
+    Examples
+    --------
+    >>> round(float(uniform(key(0), 100_000, low=2, high=4).mean()), 1)
+    3.0
+    """
+    start, end = fitted(low, "low", element), fitted(high, "high", element)
+    require(low <= high, "low must not be greater than high")
+    # In float64, this rounds as a subtraction in any narrower type would.
+    span = fitted(end - start, "high - low", element)
+    transform = TRANSFORMS["uniform", element.name if element.size == 2 else 8 * element.size]
+    return Transformed(transform, [working_bits(start, element), working_bits(span, element)])
+
+
+@distribution(*_BOUNDS, types=("float64",), public=False)
+def numpy_uniform(element: ElementType, words: Words, low: Value, high: Value) -> Transformed:
+    """`uniform` under the rules of NumPy's `Generator`."""
+    require(abs(high - low) < math.inf, "high - low must be finite")
+    require_numpy_scale(high - low, "high - low")
+    return Transformed(TRANSFORMS["uniform", 64], [low.as_bits(), (high - low).as_bits()])

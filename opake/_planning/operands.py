@@ -1,0 +1,95 @@
+"""Reads a caller's parameters as operands. An array stays where it is, in the type that it has."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._arrays import stored_on_host, to_host
+from opake._arrays.ndarrays import view_of
+from opake._core.checks import integer, shown
+from opake._core.distribution import Distribution, Parameter
+from opake._core.dtypes import item_type
+from opake._core.native import IeeeMode
+from opake._core.request import Operand
+from opake._core.views import View
+from opake.exceptions import ConfigurationError, InputTypeError
+
+
+def operands_of(distribution: Distribution, values: Sequence[object]) -> tuple[Operand, ...]:
+    operands, nearest_reals = [], []
+    for parameter, value in zip(distribution.parameters, values, strict=True):
+        if parameter.kind == "real":
+            operands.append(real_operand(value, parameter.name))
+            continue
+        numbers = value if type(value) is int else whole_numbers(value, parameter.name)
+        operands.append(_low_bits(numbers, parameter))
+        if parameter.kind == "bound":
+            nearest_reals.append(_nearest_reals(numbers))
+    return (*operands, *nearest_reals)
+
+
+def real_operand(value: object, name: str) -> Operand:
+    if type(value) is float:
+        return value
+    with IeeeMode():
+        if type(value) is int:
+            # Past 64 bits, NumPy would make an array of objects.
+            return float(value) if value.bit_length() < 1024 else math.inf
+        array = stored_on_host(value, name)
+        if item_type(array.dtype) is None:
+            raise InputTypeError(f"{name} must be real, not {_described(value, array)}")
+        return array_operand(array) if array.ndim else float(to_host(array, name))
+
+
+def array_operand(array: NDArray[Any]) -> View:
+    element = item_type(array.dtype)
+    assert element is not None
+    return view_of(array, element)
+
+
+def whole_numbers(value: object, name: str) -> NDArray[Any]:
+    """An array of an integer type, or of Python ints where no one type holds them all."""
+    array = stored_on_host(value, name)
+    if array.dtype.kind in "iu":
+        return array
+    if not isinstance(value, int | list | tuple | range) and array.dtype != object:
+        raise InputTypeError(f"{name} must hold integers, not {_described(value, array)}")
+    items = np.array(value, object)
+    return np.array([integer(item, name) for item in items.flat], object).reshape(items.shape)
+
+
+def wrapped(numbers: NDArray[Any]) -> NDArray[Any]:
+    """An array of an integer type that equals `numbers` modulo 2**64."""
+    return np.array(numbers % 2**64, np.uint64) if numbers.dtype == object else numbers
+
+
+def _low_bits(numbers: int | NDArray[Any], parameter: Parameter) -> Operand:
+    if parameter.kind == "integer" and (isinstance(numbers, int) or numbers.dtype == object):
+        for number in [numbers] if isinstance(numbers, int) else numbers.flat:
+            if not -(2**63) <= number < 2**63:
+                raise ConfigurationError(f"{parameter.name} must fit int64, not be {shown(number)}")
+    if isinstance(numbers, int) or numbers.ndim == 0:
+        return int(numbers) % 2**64
+    return array_operand(wrapped(numbers))
+
+
+def _nearest_reals(numbers: int | NDArray[Any]) -> Operand:
+    if isinstance(numbers, int) or numbers.ndim == 0:
+        return _nearest_real(int(numbers))
+    if numbers.dtype == object:
+        numbers = np.array([*map(_nearest_real, numbers.flat)], float).reshape(numbers.shape)
+    return array_operand(numbers)
+
+
+def _nearest_real(number: int) -> float:
+    """Infinite outside the range of a bound."""
+    with IeeeMode():
+        return -math.inf if number < -(2**63) else math.inf if number > 2**64 else float(number)
+
+
+def _described(value: object, array: NDArray[Any]) -> str:
+    name = (item_type(array.dtype) or array.dtype).name
+    return f"an array of {name}" if array.ndim else type(value).__name__

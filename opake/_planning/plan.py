@@ -1,0 +1,154 @@
+"""Planning a draw checks all of its arguments, and touches no memory. Running it cannot be refused."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from opake import _arrays
+from opake._arrays.overlap import first_shared_pair
+from opake._backends import dispatch
+from opake._backends.cpu import scans
+from opake._core.checks import check_broadcast, check_size, logical_shape
+from opake._core.distribution import SWITCH_FLAG, Distribution
+from opake._core.dtypes import TYPES, ElementType, element_type
+from opake._core.keys import source_of
+from opake._core.request import Operand, Request
+from opake._core.views import View, broadcast_strides, row_major, stored_shape
+from opake._planning.operands import array_operand, operands_of
+from opake._planning.selection import offsets, select
+from opake.exceptions import ConfigurationError, InputTypeError
+
+
+@dataclass(slots=True)
+class Plan:
+    request: Request
+    #: The result's.
+    shape: tuple[int, ...]
+    element: ElementType
+
+
+def plan(
+    distribution: Distribution,
+    values: Sequence[object],
+    key: object,
+    shape: object = None,
+    dtype: object = None,
+    offset: object = 0,
+    region: object = None,
+    out: View | None = None,
+) -> Plan:
+    """`values` are the parameters, in order. Only the shape and the type of `out` matter."""
+    source = source_of(key)
+    streams = offset if type(offset) is int and 0 <= offset < 2**64 else offsets(offset)
+    rows = () if isinstance(streams, int) else streams.shape
+    element = _element_type(distribution, dtype, out)
+    request = Request(distribution, source, 0, operands_of(distribution, values))
+    arrays = _arrays_by_name(distribution, request.operands)
+    common = common_shape(arrays)
+
+    if shape is not None:
+        part = logical_shape(shape)
+    else:
+        part = out.shape[len(rows) :] if out else common
+    if region is not None:
+        part, request.start, request.steps = select(part, region)
+    whole = rows + part
+    if isinstance(streams, int):
+        request.offset = streams
+    else:
+        check_size(whole, "offset's shape followed by shape,")
+        request.offset = array_operand(streams[(..., *[None] * len(part))])
+        request.steps = (0,) * len(rows) + (request.steps or row_major(part))
+    for name, array in arrays.items():
+        check_broadcast(name, array.shape, whole)
+    if out and out.shape != whole:
+        raise ConfigurationError(f"out must have shape {whole}, not {out.shape}")
+    request.switched = check_rules(distribution, element, request.operands)
+    return Plan(request, whole, element)
+
+
+def run(planned: Plan, out: View | None = None, device: object = None) -> Any:
+    """Fill `out`, which has the plan's shape and type, or else a new array on `device`."""
+    request = planned.request
+    if out is None:
+        return dispatch.run(request, _arrays.allocate(planned.shape, planned.element, device))
+    if View in map(type, (request.offset, *request.operands)):
+        offset, *operands = [_apart(each, out) for each in (request.offset, *request.operands)]
+        request = replace(request, offset=offset, operands=tuple(operands))  # type: ignore[arg-type]
+    return dispatch.run(request, out)
+
+
+def check_rules(
+    distribution: Distribution,
+    element: ElementType,
+    operands: Sequence[Operand],
+    names: Mapping[str, str] | None = None,
+) -> bool:
+    """Returns whether the operands ask for the distribution's other transform.
+
+    `names` has the parameters that the caller knows by other names.
+    """
+    flags = scans.flags(distribution, element, operands)
+    if broken := flags & ~SWITCH_FLAG:
+        earliest = (broken & -broken).bit_length() - 1
+        words = distribution.record(element).rules[earliest][1].split(" ")
+        raise ConfigurationError(" ".join([(names or {}).get(word, word) for word in words]))
+    return bool(flags)
+
+
+def check_type(distribution: Distribution, element: ElementType, name: str) -> None:
+    if element.name not in distribution.types:
+        types = ", ".join(distribution.types)
+        raise InputTypeError(
+            f"{name} must be one of {types} for {distribution.name}, not {element.name}"
+        )
+
+
+def common_shape(arrays: dict[str, View]) -> tuple[int, ...]:
+    """The shape to which they broadcast. NumPy's own function stops at 32 axes."""
+    common: list[int] = []
+    for array in arrays.values():
+        common[:0] = [1] * (len(array.shape) - len(common))
+        for axis, length in enumerate(array.shape, len(common) - len(array.shape)):
+            if common[axis] == 1:
+                common[axis] = length
+            elif length not in (1, common[axis]):
+                shapes = " and ".join([str(each.shape) for each in arrays.values()])
+                raise ConfigurationError(
+                    f"{' and '.join(arrays)} have shapes {shapes}, which do not broadcast"
+                )
+    return tuple(common)
+
+
+def _arrays_by_name(distribution: Distribution, operands: Sequence[Operand]) -> dict[str, View]:
+    named = zip(distribution.parameters, operands, strict=False)
+    return {parameter.name: each for parameter, each in named if type(each) is View}
+
+
+def _element_type(distribution: Distribution, dtype: object, out: View | None) -> ElementType:
+    if dtype is None:
+        if out is None:
+            return TYPES[distribution.types[0]]
+        check_type(distribution, out.type, "out's dtype")
+        return out.type
+    element = element_type(dtype)
+    check_type(distribution, element, "dtype")
+    if out and out.type is not element:
+        raise InputTypeError(f"dtype is {element.name}, but out holds {out.type.name}")
+    return element
+
+
+def _apart(operand: Operand, out: View) -> Operand:
+    """The operand, or a copy if writing one element of `out` could change another's parameter."""
+    if not isinstance(operand, View) or operand.device is not None or operand is out:
+        return operand
+    layouts = [
+        (each.pointer, each.type.size, broadcast_strides(each, len(out.shape)))
+        for each in (operand, out)
+    ]
+    if (layouts[0] == layouts[1] and out.device is None) or not first_shared_pair([operand, out]):
+        return operand
+    stored = operand.owner[tuple(map(slice, stored_shape(operand)))]
+    return array_operand(np.array(stored))

@@ -1,0 +1,70 @@
+"""Reads `offset` and `region`, which select the streams and the elements of a draw."""
+
+from types import EllipsisType
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._core.checks import Integer, integer, integer_between, unsigned64, wrong_type
+from opake._core.views import row_major
+from opake._planning.operands import whole_numbers, wrapped
+from opake.exceptions import ConfigurationError
+
+_Index: TypeAlias = slice | Integer | EllipsisType
+Region: TypeAlias = _Index | tuple[_Index, ...]
+
+
+class Selection(NamedTuple):
+    """A strided part of the logical array, in element indices."""
+
+    shape: tuple[int, ...]
+    start: int
+    steps: tuple[int, ...]
+
+
+def offsets(offset: object) -> int | NDArray[Any]:
+    """One offset as an int, or several as an array of any integer type, with at least one axis."""
+    if isinstance(offset, (int, np.generic)):
+        return unsigned64(offset, "offset")
+    numbers = whole_numbers(offset, "offset")
+    if numbers.dtype == object:
+        for number in numbers.flat:
+            unsigned64(number, "offset")
+    return wrapped(numbers) if numbers.ndim else int(numbers) % 2**64
+
+
+def select(shape: tuple[int, ...], region: object) -> Selection:
+    lengths, steps, start = [], [], 0
+    for index, length, step in zip(_per_axis(region, shape), shape, row_major(shape), strict=True):
+        if isinstance(index, slice):
+            picked = range(length)[_checked_slice(index)]
+            lengths.append(len(picked))
+            steps.append(step * picked.step if len(picked) > 1 else 0)
+            start += step * picked.start if picked else 0
+        elif isinstance(index, int | np.integer):
+            position = integer_between(index, "an index in region", -length, length - 1)
+            start += step * (position % length)
+        else:
+            raise wrong_type("region", "made of slices, integers and one ellipsis", index)
+    return Selection(tuple(lengths), start, tuple(steps))
+
+
+def _per_axis(region: object, shape: tuple[int, ...]) -> list[object]:
+    indices = list(region) if isinstance(region, tuple) else [region]
+    gap = next((i for i, index in enumerate(indices) if index is ...), len(indices))
+    before, after = indices[:gap], indices[gap + 1 :]
+    missing = len(shape) - len(before) - len(after)
+    if missing < 0:
+        raise ConfigurationError(f"region has more indices than shape {shape} has axes")
+    return [*before, *[slice(None)] * missing, *after]
+
+
+def _checked_slice(index: slice) -> slice:
+    start, stop, step = [
+        None if part is None else integer(part, "each bound in region")
+        for part in (index.start, index.stop, index.step)
+    ]
+    if step == 0:
+        raise ConfigurationError("a slice in region has a step of zero")
+    return slice(start, stop, step)

@@ -1,0 +1,14 @@
+"""The specification in plain NumPy. It shares no code with opake, and reads the pages' coefficients.
+
+Each draw takes a seed, offsets and element indices that broadcast together. bfloat16 results are
+held in float32. The draws of every module here are gathered under this package's name.
+"""
+
+import importlib
+import pkgutil
+
+from tests.reference.stream import *  # noqa: F403
+
+for _module in pkgutil.iter_modules(__path__):
+    _loaded = importlib.import_module(f"{__name__}.{_module.name}")
+    globals().update(getattr(_loaded, "DRAWS", {}))
