@@ -4,7 +4,7 @@ import math
 
 from opake._core.dtypes import TYPES, ElementType
 from opake._core.formula import Value, bits_of, choose
-from opake._distributions._elementary import ROUNDER
+from opake._distributions._elementary import ROUNDER, fraction_of
 
 #: Each type's precision in bits, and the exponents of its smallest and largest normal numbers.
 FORMATS = {"float32": (24, -126, 127), "float16": (11, -14, 15), "bfloat16": (8, -126, 127)}
@@ -48,3 +48,16 @@ def working_bits(x: Value, element: ElementType) -> Value:
     if element.size == 8:
         return x.as_bits()
     return (abs(x) * 2.0**-896).as_bits() >> 29 | x.as_bits() >> 63 << 31
+
+
+def to_real(integer: Value) -> Value:
+    """The real nearest to an integer, read as unsigned."""
+    high = fraction_of(2.0**84, integer >> 32) - (2.0**84 + 2.0**52)
+    return high + fraction_of(2.0**52, integer & 2**32 - 1)
+
+
+def to_count(whole: Value) -> Value:
+    """A whole number that is not negative, as an unsigned integer that saturates."""
+    high = (whole * 2.0**-32 + ROUNDER) - ROUNDER
+    exact = (small_integer(high) << 32) + small_integer(whole - high * 2.0**32)
+    return choose(whole < 2.0**64, exact, -1)

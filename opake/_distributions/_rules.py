@@ -17,6 +17,11 @@ def require_not_negative(**parameters: Value) -> None:
         require((value >= 0) & (value < math.inf), f"{name} must be finite and not negative")
 
 
+def require_positive(**parameters: Value) -> None:
+    for name, value in parameters.items():
+        require((value > 0) & (value < math.inf), f"{name} must be finite and positive")
+
+
 def require_probability(**parameters: Value) -> None:
     for name, value in parameters.items():
         require((value >= 0) & (value <= 1), f"{name} must lie in [0, 1]")
