@@ -41,9 +41,6 @@ def _sources() -> str:
     return _digest(repr([path.read_bytes() for path in sorted(paths)]))
 
 
-_IMPORTED_SOURCES = _sources()
-
-
 def _directory() -> Path:
     shared = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("OPAKE_CACHE_DIR") or Path(shared, "opake"))
@@ -71,3 +68,6 @@ def _write(path: Path, ptx: str) -> None:
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"// {_digest(ptx)}\n{ptx}")
+
+
+_IMPORTED_SOURCES = _sources()
