@@ -48,6 +48,12 @@ def generator() -> Iterator[Job]:
         yield _same_call(f"normal(1, 2{suffix}", 1, 1, "normal", 1, 2, size)
         yield _same_call(f"exponential(2{suffix}", 1, 1, "exponential", 2, size)
         yield _same_call(f"integers(0, 1000{suffix}", 1, 1, "integers", 0, 1000, size)
+    eight = np.linspace(1, 2, 8)
+    yield _same_call("normal(8 means, 8 scales)", 1, 1, "normal", eight, eight)
+    yield _same_call("uniform(8 lows, 8 highs)", 1, 1, "uniform", eight, eight + 1)
+    yield _same_call("exponential(8 scales)", 1, 1, "exponential", eight)
+    for name, dtype in (('"f4"', "f4"), ("float", float), ('"float64"', "float64")):
+        yield _same_call(f"random(3, {name})", 1, 1, "random", 3, dtype)
     yield _same_call("gamma", COUNT, 0.8, "gamma", 2, 1, COUNT)
     yield _same_call("poisson", COUNT, 0.8, "poisson", 5, COUNT)
     yield _same_call("binomial", COUNT, 0.8, "binomial", 20, 0.3, COUNT)

@@ -12,7 +12,7 @@ import randomgen
 import torch
 
 from benchmarks.timing import Call, Job
-from opake.random import bernoulli, exponential, fold_in, integers, key, normal, uniform
+from opake.random import bernoulli, exponential, fold_in, gamma, integers, key, normal, uniform
 
 COUNT = 2**20
 KEY = key(42)
@@ -101,8 +101,22 @@ def distributions() -> Iterator[Job]:
     }
     yield Job("bernoulli", COUNT, partial(bernoulli, KEY, COUNT, p=0.3), peers)
 
+    for a, targets in ((2.5, {"NumPy": 4, "mkl_random": 2}), (0.3, {"NumPy": 4})):
+        peers = {"NumPy": partial(rng.standard_gamma, a, COUNT)} | _mkl(
+            "standard_gamma", {"shape": a}
+        )
+        yield Job(
+            f"gamma({a}) float64",
+            COUNT,
+            partial(gamma, KEY, COUNT, a=a, dtype="float64"),
+            peers,
+            targets,
+        )
+
 
 def shapes() -> Iterator[Job]:
+    peers = {"NumPy": partial(np.random.default_rng(0).standard_normal, 4)}
+    yield Job("normal(k, 4)", 1, partial(normal, KEY, 4), peers, {"NumPy": 0.7})
     steps = itertools.count()
     yield Job(
         "normal(fold_in(k, step), 16)",

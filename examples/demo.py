@@ -2,11 +2,12 @@
 
 import timeit
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 import opake
-from opake.random import fold_in, key, normal, uniform
+from opake.random import fold_in, gamma, key, normal, uniform
 
 rng = np.random.Generator(opake.Philox4x32(42))
 print("NumPy's Generator on Philox4x32(42):", rng.random(3))
@@ -30,6 +31,16 @@ JOBS = {
     "uniform float64": (uniform, numpy_rng.random, np.float64),
     "normal float32": (normal, numpy_rng.standard_normal, np.float32),
     "normal float64": (normal, numpy_rng.standard_normal, np.float64),
+    "gamma(2.5) float64": (
+        partial(gamma, a=2.5),
+        partial(numpy_rng.standard_gamma, 2.5),
+        np.float64,
+    ),
+    "gamma(0.3) float64": (
+        partial(gamma, a=0.3),
+        partial(numpy_rng.standard_gamma, 0.3),
+        np.float64,
+    ),
 }
 
 

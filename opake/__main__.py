@@ -57,11 +57,7 @@ def _check_isa(isa: str) -> bool:
 
 def _check(label: str, device: str) -> bool:
     try:
-        wrong = [
-            f"{row.draw} {row.dtype}"
-            for row in _self_check.PINNED
-            if _self_check.digest(_self_check.drawn_bytes(row, device)) != row.digest
-        ]
+        wrong = _self_check.mismatches(device)
     except (OpakeError, MemoryError) as error:
         print(f"{label}: FAILED: {error}", flush=True)
         return False

@@ -24,6 +24,7 @@ TUNED = [
 ]
 FORMULAS = [name for name in PUBLIC if name not in TUNED]
 TUNED_ROWS = [(draw, dtype) for draw in TUNED for dtype in TYPES[draw]]
+TYPED_ROWS = [*TUNED_ROWS, *[(draw, TYPES[draw][0]) for draw in FORMULAS]]
 #: With None, each generated case picks a type.
 ROWS = [*TUNED_ROWS, *[(draw, None) for draw in FORMULAS]]
 

@@ -68,5 +68,6 @@ def test_public_names_have_docstrings_whose_examples_run(name):
     runner = doctest.DocTestRunner()
     for item in documented:
         assert item.__doc__, item
+        assert not item.__doc__.startswith("None"), item
         test = doctest.DocTestParser().get_doctest(item.__doc__, dict(vars(module)), name, None, 0)
         assert runner.run(test).failed == 0

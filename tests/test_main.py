@@ -65,7 +65,7 @@ def test_a_gpu_that_gives_other_values_fails(report, fake):  # noqa: F811
     fake.thread_limit = 5
     status, text = report()
     assert status == 1
-    assert "cuda:0: MISMATCH in bits uint32, bits uint64\n" in text
+    assert "cuda:0: MISMATCH in bits uint32, bits uint64, shifted pairs\n" in text
     assert "cpu, portable: all 2 digests match\n" in text
 
 
@@ -77,13 +77,13 @@ def test_a_gpu_that_cannot_draw_fails(report, fake):  # noqa: F811
 
 
 def test_one_wrong_instruction_set_fails_and_the_rest_are_still_checked(report, monkeypatch):
-    drawn_bytes, before = _self_check.drawn_bytes, engine.current_isa()
+    matches, before = _self_check.matches, engine.current_isa()
 
     def wrong_on_one(row, device):
         broken = device == "cpu" and engine.current_isa() == "portable" and row.dtype == "uint64"
-        return b"" if broken else drawn_bytes(row, device)
+        return matches(row, device) and not broken
 
-    monkeypatch.setattr(_self_check, "drawn_bytes", wrong_on_one)
+    monkeypatch.setattr(_self_check, "matches", wrong_on_one)
     status, text = report()
     assert (status, text.count("MISMATCH"), engine.current_isa()) == (1, 1, before)
     assert "cpu, portable: MISMATCH in bits uint64\n" in text

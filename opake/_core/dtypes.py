@@ -78,7 +78,7 @@ def element_type(dtype: Any, name: str = "dtype") -> ElementType:
 
 
 def item_type(dtype: np.dtype[Any]) -> ElementType | None:
-    """The type of an operand's items, if they are real numbers. Any byte order and width will do."""
+    """The type of an operand's items, if they are real numbers of any byte order and width."""
     if dtype.kind in "fiu":
         found = _BY_SCALAR_TYPE.get(dtype.type) if dtype.isnative else None
         return found or ElementType(dtype.name, dtype.kind, dtype.itemsize, not dtype.isnative)

@@ -14,7 +14,15 @@ from opake._distributions._rules import (
 @distribution(
     Parameter("p", "The chance of True. It is rounded down to a multiple of 2**-32."),
     types=("bool", *INTEGERS, *FLOATS),
-    pinned=pinned({"p": 0.3}, bool="88ff48dfd23b148d"),
+    pinned=pinned(
+        {"p": 0.3},
+        bool="88ff48dfd23b148d",
+        int16="49f045e598670786",
+        int64="0cf2b81ae37a1ba4",
+        float32="4e78183ac639cfa2",
+        float16="b4e94f4dd67fab9f",
+        bfloat16="8d17c9cd16fb5f74",
+    ),
 )
 def bernoulli(element: ElementType, words: Words, p: Value) -> Transformed:
     """Draw True with probability `p`, or 1 and 0 in any other type than bool.

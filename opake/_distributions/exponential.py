@@ -17,12 +17,21 @@ _SCALE = Parameter("scale", "The mean, which is not negative.", default=1)
 @distribution(
     _SCALE,
     types=FLOATS,
-    pinned=pinned(
-        {"scale": 0.3},
-        float32="01b7ab70018f545a",
-        float64="c03595d32fa8b53e",
-        float16="dd49d340e3e7754d",
-        bfloat16="cf7d3fb74611637d",
+    pinned=(
+        *pinned(
+            {"scale": 0.3},
+            float32="01b7ab70018f545a",
+            float64="c03595d32fa8b53e",
+            float16="dd49d340e3e7754d",
+            bfloat16="cf7d3fb74611637d",
+        ),
+        *pinned(
+            {"scale": 1},
+            float32="f5449c713e2697e3",
+            float64="71b6be5628c78c16",
+            float16="3d303a0be8ed8729",
+            bfloat16="187d05310f937a03",
+        ),
     ),
 )
 def exponential(element: ElementType, words: Words, scale: Value) -> Transformed:

@@ -20,12 +20,22 @@ _STD = Parameter("std", "The standard deviation, which is not negative.", defaul
     _MEAN,
     _STD,
     types=FLOATS,
-    pinned=pinned(
-        {"mean": 0.1, "std": 1.7},
-        float32="73c088df414a61e7",
-        float64="0a85deda78f49c0a",
-        float16="f512f98dc159c974",
-        bfloat16="254469eddcdd9a62",
+    pinned=(
+        *pinned(
+            {"mean": 0.1, "std": 1.7},
+            float32="73c088df414a61e7",
+            float64="0a85deda78f49c0a",
+            float16="f512f98dc159c974",
+            bfloat16="254469eddcdd9a62",
+        ),
+        *pinned(
+            {"mean": 0, "std": 1},
+            {"mean": 0, "std": 0.3},
+            float32="9b5a2f217747d380",
+            float64="f425de378a5fe2da",
+            float16="254c7fcd3b35361e",
+            bfloat16="e2510fb7504423d2",
+        ),
     ),
 )
 def normal(element: ElementType, words: Words, mean: Value, std: Value) -> Transformed:

@@ -19,12 +19,21 @@ _BOUNDS = Parameter("low", "The lowest value.", 0), Parameter("high", "Not less 
 @distribution(
     *_BOUNDS,
     types=FLOATS,
-    pinned=pinned(
-        {"low": -1.5, "high": 2.7},
-        float32="f980bb89521eb435",
-        float64="7864666c1d4083bd",
-        float16="231e715b3535a639",
-        bfloat16="266518de8b46bd41",
+    pinned=(
+        *pinned(
+            {"low": -1.5, "high": 2.7},
+            float32="f980bb89521eb435",
+            float64="7864666c1d4083bd",
+            float16="231e715b3535a639",
+            bfloat16="266518de8b46bd41",
+        ),
+        *pinned(
+            {"low": 0, "high": 1},
+            float32="d6b0872ab08cdad9",
+            float64="55f36bb81c632a35",
+            float16="c1b520ce7aef3d20",
+            bfloat16="316f7e1bf71b38ca",
+        ),
     ),
 )
 def uniform(element: ElementType, words: Words, low: Value, high: Value) -> Transformed:

@@ -1,4 +1,4 @@
-"""Planning a draw checks all of its arguments, and touches no memory. Running it cannot be refused."""
+"""Planning a draw checks all of its arguments, and writes nothing. Running it checks nothing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -50,8 +50,10 @@ def plan(
 
     if shape is not None:
         part = logical_shape(shape)
+    elif out:
+        part = out.shape[len(rows) :]
     else:
-        part = out.shape[len(rows) :] if out else common
+        part = common
     if region is not None:
         part, request.start, request.steps = select(part, region)
     whole = rows + part

@@ -4,11 +4,11 @@
 onnx's reference evaluator with `reference_ops`, and in a stock onnxruntime after `lower`.
 """
 
+from opake._core.naming import publish
 from opake._core.optional import require as _require
 
 _require("onnx", "onnx")
 
-from opake._core.naming import publish
 from opake.onnx._downgrade import downgrade  # noqa: E402
 from opake.onnx._lower import lower  # noqa: E402
 from opake.onnx._reference import reference_ops  # noqa: E402

@@ -63,7 +63,7 @@ def _dropout(
     if not 0 <= ratio < 1:
         raise ConfigurationError(f"ratio must lie in [0, 1), not {ratio}")
     mask = bernoulli(key, data.shape, p=1 - ratio, offset=offset)
-    working = np.float64 if dtype == np.float64 else np.float32
+    working: Any = np.float64 if dtype == np.float64 else np.float32
     with np.errstate(all="ignore"):
         product = data.astype(working) * (mask * working(1 / (1 - ratio)))
         if dtype.itemsize == 1:

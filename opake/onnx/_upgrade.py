@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from opake._core.checks import wrong_type
-from opake._core.keys import philox_key
+from opake._core.keys import seed_of
 from opake.exceptions import ConfigurationError
 from opake.onnx import _graphs, _operators
 from opake.onnx._graphs import refusal
@@ -54,7 +54,7 @@ def upgrade(
     model: ModelProto, key: RngKey, offset_input: str | None
 ) -> tuple[ModelProto, list[str]]:
     """The new model, and a description of each node that changed."""
-    philox_key(key)
+    seed_of(key)
     if not isinstance(offset_input, str | None):
         raise wrong_type("offset_input", "a string or None", offset_input)
     if offset_input == "":

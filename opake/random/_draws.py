@@ -1,92 +1,9 @@
-"""One function for each public distribution, made from its definition. Pickles name this module."""
+"""A function for each public distribution. Released pickles name this module."""
 
-import inspect
-from collections.abc import Callable
-from typing import Any
-
-from opake import _arrays
-from opake._core.checks import Integer, ShapeLike, flag
-from opake._core.distribution import Distribution
-from opake._core.eager import eager
-from opake._core.keys import RngKey
 from opake._distributions import PUBLIC
-from opake._planning.addition import plan_addition
-from opake._planning.plan import plan, run
-from opake._planning.selection import Region
-from opake.random._docstrings import docstring
-from opake.random._small import with_small_draws
+from opake.random._addition import add_normal as add_normal
+from opake.random._keyed import keyed
 
 __all__ = ["add_normal", *PUBLIC]
 
-
-def parameter_values(distribution: Distribution, given: dict[str, Any]) -> list[Any]:
-    """A call's parameters in order. This raises what Python would for a wrong or missing name."""
-    values = [given.get(each.name, each.default) for each in distribution.parameters]
-    known = 0
-    for parameter in distribution.parameters:
-        known += parameter.name in given
-        if parameter.default is None and parameter.name not in given:
-            problem = f"missing 1 required keyword-only argument: {parameter.name!r}"
-            raise TypeError(f"{distribution.name}() {problem}")
-    if known < len(given):
-        unknown = min(given.keys() - {parameter.name for parameter in distribution.parameters})
-        raise TypeError(f"{distribution.name}() got an unexpected keyword argument {unknown!r}")
-    return values
-
-
-def _keyed(distribution: Distribution) -> Callable[..., Any]:
-    def draw(
-        key: RngKey,
-        shape: ShapeLike | None = None,
-        *,
-        dtype: Any = None,
-        offset: Any = 0,
-        region: Region | None = None,
-        out: Any = None,
-        device: Any = None,
-        **parameters: Any,
-    ) -> Any:
-        values = parameter_values(distribution, parameters)
-        view = None if out is None else _arrays.writable(out, "out", device)
-        return run(
-            plan(distribution, values, key, shape, dtype, offset, region, view), view, device
-        )
-
-    signature = inspect.signature(draw)
-    shared = list(signature.parameters.values())
-    own = [
-        shared[2].replace(name=name, default=signature.empty if default is None else default)
-        for name, _, default, _ in distribution.parameters
-    ]
-    vars(draw)["__signature__"] = signature.replace(parameters=[*shared[:2], *own, *shared[2:-1]])
-    draw.__name__ = draw.__qualname__ = distribution.name
-    draw.__doc__ = docstring(distribution)
-    return with_small_draws(distribution, eager(draw))
-
-
-globals().update({name: _keyed(distribution) for name, distribution in PUBLIC.items()})
-
-
-@eager
-def add_normal(
-    key: RngKey, values: Any, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
-) -> Any:
-    """Add ``std * normal(key, values.shape, offset=offset)`` to `values` in one pass.
-
-    No array of noise is made. 16-bit values are added in float32 and rounded once.
-
-    Parameters
-    ----------
-    key : RngKey
-    values : NumPy array, torch tensor or CUDA array of floats
-    std : float or array, default 1
-    offset : int, default 0
-    inplace : bool, default False
-        Change `values` itself, and allocate nothing.
-
-    Returns
-    -------
-    array
-        `values`, or a new array of its library, type and device. Autograd does not track it.
-    """
-    return plan_addition(key, values, std, offset, flag(inplace, "inplace")).run()
+globals().update({name: keyed(distribution) for name, distribution in PUBLIC.items()})

@@ -9,13 +9,16 @@ from hypothesis import strategies as st
 
 import opake
 from opake import _self_check
+from opake._backends import cuda
 from opake._backends.cuda import filler, staging
 from opake.random import add_normal, bits, integers, key, normal, uniform
 from tests import reference
+from tests.cuda.kernel_table import contiguous_variants, strided_variants
 from tests.cuda.machine import Memory, storable
 from tests.draw_table import (
     FLOATS,
     FORMULAS,
+    TUNED,
     TUNED_ROWS,
     TYPES,
     Case,
@@ -164,9 +167,16 @@ def test_millions_of_values_equal_the_cpus(draw, dtype):
     assert_same_bits(on_gpu.copy_to_host(), draw(key(8), 2**21 + 3, dtype=dtype))
 
 
-@pytest.mark.parametrize("row", _self_check.PINNED, ids=lambda row: f"{row.draw}-{row.dtype}")
-def test_pinned_digests(row):
-    assert _self_check.digest(_self_check.drawn_bytes(row, "cuda")) == row.digest
+def test_the_self_check_passes_and_reaches_each_tuned_kernel_and_each_shape(monkeypatch):
+    """Every formula has a test of its own above, and they share their shapes with gamma."""
+    rows = [row for row in _self_check.PINNED if row.draw in (*TUNED, "gamma")]
+    monkeypatch.setattr(_self_check, "PINNED", rows)
+    cuda.backend.cache_clear()
+    assert _self_check.mismatches("cuda") == []
+    reached = set(cuda.backend(0).__self__._kernels)
+    missed = {*contiguous_variants(), *strided_variants()} - reached
+    assert {(each.shifted, each.rank) for each in missed} <= {(True, 2)}
+    assert {(v.form, v.rank) for v in reached if v.formula} == {("prepared", 1), ("raw", 2)}
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -21,7 +21,7 @@ from opake.distributed import fill_dtensor
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, normal
 from tests import reference
-from tests.draw_table import ROWS, plain_parameters
+from tests.draw_table import TYPED_ROWS, plain_parameters
 
 # Even, uneven, too short for some ranks to get anything, and empty.
 SHAPES = [(12, 24), (7, 5), (1, 2), (5, 3, 9), (0, 3)]
@@ -80,7 +80,7 @@ def fsdp_over_tensor_parallelism(mesh):
 
 
 def every_draw_and_type(mesh):
-    for draw, dtype in ROWS:
+    for draw, dtype in TYPED_ROWS:
         local = torch.zeros(5, 3, dtype=getattr(torch, dtype))
         tensor = DTensor.from_local(local, mesh, [Shard(1)])
         fill_dtensor(getattr(opake.random, draw), key(1), tensor, **plain_parameters(draw))

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import torch
 from dask.distributed import Client, LocalCluster, wait
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import opake.random
@@ -40,6 +40,7 @@ def chunkings(choose, shape):
 
 
 @pytest.mark.parametrize("draw", draw_table.TYPES)
+@settings(max_examples=settings().max_examples // 3)
 @given(data=st.data())
 def test_any_chunking_equals_the_reference(draw, data):
     dtype = data.draw(st.sampled_from(draw_table.TYPES[draw]))

@@ -1,4 +1,4 @@
-"""Seeded goodness-of-fit tests. Each gives a p-value, and `SIGNIFICANCE` is the least that passes."""
+"""Seeded goodness-of-fit tests. Each gives a p-value, which must exceed `SIGNIFICANCE`."""
 
 import numpy as np
 from scipy import stats
@@ -23,8 +23,8 @@ def chi_square(observed, expected):
 def fit(samples, cdf):
     """For any law, continuous or not. `cdf(x)` is the chance of a value of at most `x`.
 
-    The cells' edges are quantiles of one half of the samples, closer together in both tails, and the
-    other half is counted. A coarse and a fine partition each get half the significance.
+    The cells' edges are quantiles of one half of the samples, closer together in both tails, and
+    the other half is counted. A coarse and a fine partition each get half the significance.
     """
     samples = np.ravel(samples)
     assert not np.isnan(samples).any()

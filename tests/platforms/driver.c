@@ -8,14 +8,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fill.h"
-#include "sampling.h"
-#include "stream.h"
-#include "tiles.h"
+#include "engine/fill.h"
+#include "engine/tiles.h"
+#include "sampling/categorical.h"
+#include "sampling/permutation.h"
+#include "sequential/like_numpy.h"
+#include "sequential/lognormal.h"
 
 /* In the order of FUNCTIONS in driver.py. */
 enum {
-    ISA_NAME, USE_ISA, ROUND_UPWARD, FILL, PERMUTE, EXPONENTIATE, ACCUMULATE_WEIGHTS, PICK_CLASSES,
+    ISA_NAME, USE_ISA, ROUND_UPWARD, FILL, PERMUTE, EXPONENTIATE, CATEGORICAL,
     STREAM_OPEN, STREAM_NEXT32, STREAM_NEXT64, STREAM_NEXT_DOUBLE, STREAM_DRAW, STREAM_INTEGERS,
     STREAM_SHUFFLE
 };
@@ -27,18 +29,18 @@ static const kernel_table *kernels;
 static word_stream stream;
 static uint64_t a[MAX_ARGUMENTS], sizes[MAX_ARGUMENTS];
 
-/* The operands come first. */
-static void call_fill(void) {
-    enum { AXES = OPERAND_COUNT, SEED, TRANSFORM, STORAGE, HAS_PARAMETERS, FIRST_IS_ADDEND };
-    fill_job job = {.kernels = kernels,
-                    .transform = a[TRANSFORM],
-                    .storage = a[STORAGE],
-                    .has_parameters = a[HAS_PARAMETERS],
-                    .first_is_addend = a[FIRST_IS_ADDEND],
-                    .axis_count = sizes[AXES] / sizeof(fill_axis)};
-    philox_schedule(a[SEED], &job.key);
-    for (int i = 0; i < OPERAND_COUNT; i++) job.start[i] = a[i], job.is_array[i] = sizes[i] > 0;
-    memcpy(job.axes, POINTER(AXES), sizes[AXES]);
+/* The tracks come last. Each axis is a length and a stride for each of them. */
+static void call_fill(uint64_t argument_count) {
+    enum { RECIPE, SWITCHED, SEED, SHIFT, FORMATS, AXES, TRACKS };
+    const int tracks = argument_count - TRACKS;
+    fill_job job = {.kernels = kernels, .recipe = RECIPES + a[RECIPE], .shift = a[SHIFT]};
+    source_open(&job.source, PHILOX, &a[SEED]);
+    memcpy(job.start, a + TRACKS, 8 * tracks);
+    memcpy(job.format, POINTER(FORMATS), sizes[FORMATS]);
+    job.axis_count = sizes[AXES] / 8 / (1 + tracks);
+    for (int i = 0; i < job.axis_count; i++)
+        memcpy(&job.axes[i], (int64_t *)POINTER(AXES) + i * (1 + tracks), 8 * (1 + tracks));
+    settle_job(&job, a[SWITCHED]);
     int64_t count = 1;
     for (int i = 0; i < job.axis_count; i++) count *= job.axes[i].length;
     const tiling tiles = plan_tiles(&job);
@@ -46,7 +48,16 @@ static void call_fill(void) {
     for (int64_t number = 0; number < tiles.count; number++) fill_tile(&job, &tiles, number);
 }
 
-static uint64_t call(uint64_t function) {
+static bool call_categorical(void) {
+    static double sums[CLASS_WINDOW + GRANULE];
+    logit_row row = {kernels, POINTER(0), {'f', a[1]}, a[1], sizes[0] / a[1], sums};
+    if (!weigh_row(&row)) return false;
+    pick_classes(&row, POINTER(2), 8, sizes[2] / 8);
+    return true;
+}
+
+static uint64_t call(uint64_t function, uint64_t argument_count) {
+    word_source source;
     switch (function) {
     case ISA_NAME:
         if (!supported_kernels(a[0])) return false;
@@ -54,11 +65,13 @@ static uint64_t call(uint64_t function) {
         return true;
     case USE_ISA: kernels = supported_kernels(a[0]); return 0;
     case ROUND_UPWARD: return fesetround(a[0] ? FE_UPWARD : FE_TONEAREST);
-    case FILL: call_fill(); return 0;
-    case PERMUTE: permute(kernels, a[0], a[1], a[2], a[3], a[4], sizes[5] / 8, POINTER(5)); return 0;
+    case FILL: call_fill(argument_count); return 0;
+    case PERMUTE:
+        source_open(&source, PHILOX, &a[0]);
+        permute(kernels, &source, a[1], a[2], a[3], a[4], sizes[5] / 8, POINTER(5));
+        return 0;
     case EXPONENTIATE: exponentiate_exactly(kernels, sizes[0] / 8, POINTER(0)); return 0;
-    case ACCUMULATE_WEIGHTS: return accumulate_weights(kernels, POINTER(0), a[1], a[2], POINTER(3));
-    case PICK_CLASSES: pick_classes(POINTER(0), a[1], POINTER(2), sizes[2] / 8, POINTER(3)); return 0;
+    case CATEGORICAL: return call_categorical();
     case STREAM_OPEN:
         stream_open(&stream, kernels, a[0], a[1]);
         stream_seek(&stream, a[2], a[3]);
@@ -91,7 +104,7 @@ int main(void) {
             receive(buffers[i], sizes[i]);
             a[i] += (uintptr_t)buffers[i];
         }
-        const uint64_t result = call(function);
+        const uint64_t result = call(function, count);
         fwrite(&result, 8, 1, stdout);
         for (size_t i = 0; i < count; i++) {
             if (sizes[i] == 0) continue;

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from opake import _cpu
-from opake._core.request import merged_axes
+from opake._arrays.overlap import byte_bounds
+from opake._backends.cpu import engine
+from opake._core.formula import bits_of
+from opake._core.request import filled_axes
+from opake._core.views import View
 
 FUNCTIONS = (
     "isa_name",
@@ -17,8 +20,7 @@ FUNCTIONS = (
     "fill",
     "permute",
     "exponentiate",
-    "accumulate_weights",
-    "pick_classes",
+    "categorical",
     "stream_open",
     "stream_next32",
     "stream_next64",
@@ -43,7 +45,7 @@ class Driver:
         self.fills = 0
 
     def call(self, function, *arguments):
-        """Arguments are integers, contiguous arrays or `Memory`. The last two are updated."""
+        """Arguments are integers, contiguous arrays or views. The last two are updated."""
         parts = [_as_memory(argument) for argument in arguments]
         send = self.process.stdin.write
         send(struct.pack("<2Q", FUNCTIONS.index(function), len(parts)))
@@ -51,8 +53,9 @@ class Driver:
             send(struct.pack("<2Q", size, place % 2**64) + ctypes.string_at(address, size))
         self.process.stdin.flush()
         result = int.from_bytes(self._receive(8), "little")
-        for address, size, _ in parts:
-            ctypes.memmove(address, self._receive(size), size)
+        received = [(address, self._receive(size), size) for address, size, _ in parts]
+        for reply in reversed(received):  # an output comes before an addend that may be the same
+            ctypes.memmove(*reply)
         return result
 
     def _receive(self, size):
@@ -67,39 +70,27 @@ class Driver:
 
     def fill(self, request, destination):
         """Stands in for the CPU backend."""
-        axes = np.array(merged_axes(request, destination), np.int64)
-
-        def reach(address, column, itemsize):
-            moves = (axes[:, 0] - 1) * axes[:, column]
-            before, after = -int(moves[moves < 0].sum()), int(moves[moves > 0].sum())
-            return Memory(address - before, before + after + itemsize, before)
-
-        def operand(value, column):
-            if isinstance(value, int):
-                return value
-            if value.ndim == 0:
-                return int.from_bytes(value.tobytes(), "little")
-            return reach(value.ctypes.data, column, value.itemsize)
-
-        element, addend = destination.type, request.addend
-        first, second = request.parameters or (0, 0)
-        self.call(
-            "fill",
-            reach(destination.pointer, 1, element.size),
-            request.first,
-            operand(request.offset, 3),
-            reach(addend.pointer, 4, element.size) if addend else operand(first, 4),
-            operand(second, 5),
-            axes,
-            request.seed,
-            *_cpu.kernels(request.draw, element),
-            request.parameters is not None,
-            addend is not None,
-        )
+        operands = [request.offset, *request.operands]
+        axes = np.array(filled_axes(destination, request.steps, operands), np.int64)
+        kinds = ["integer", *request.distribution.operand_kinds]
+        scalars = [
+            bits_of(x) if kind == "real" and type(x) is not View else x
+            for x, kind in zip(operands, kinds, strict=True)
+        ]
+        tracks = [destination, request.start, *scalars]
+        formats = [
+            (ord(x.type.letter), x.type.size, 0) if type(x) is View else (0, 0, 0) for x in tracks
+        ]
+        recipe = engine.recipe_number(request.distribution, destination.type)
+        settings = recipe, request.switched, *request.source.key_words, request.shift
+        self.call("fill", *settings, np.array(formats, np.uint8), axes, *tracks)
         self.fills += 1
 
 
 def _as_memory(argument):
     if isinstance(argument, np.ndarray):
         return Memory(argument.ctypes.data, argument.nbytes)
-    return argument if isinstance(argument, Memory) else Memory(0, 0, argument)
+    if isinstance(argument, View):
+        start, end = byte_bounds(argument)
+        return Memory(start, end - start, argument.pointer - start)
+    return Memory(0, 0, argument)

@@ -10,13 +10,8 @@ from tests.platforms.installs import EXTENSION_TESTS, copy_without_package, run,
 
 NATIVE = {"x86_64": "-march=native", "aarch64": "-mcpu=native"}[platform.machine()]
 
-# Between them, these reach all of the floating-point code.
-VALUE_TESTS = [
-    "tests/generator/test_own_transforms.py",
-    "tests/random/test_categorical.py",
-    "tests/random/test_conformance.py",
-    "tests/random/test_extreme_words.py",
-]
+# The digests reach the rest of the floating-point code.
+VALUE_TESTS = ["tests/generator/test_own_transforms.py", "tests/random/test_categorical.py"]
 
 SUBNORMALS_SURVIVE = """
 import struct
@@ -37,15 +32,8 @@ def built_with(sdist, folder, compiler, flags):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize(
-    "flags",
-    [
-        f"-ffast-math {NATIVE}",
-        f"-Ofast -funsafe-math-optimizations -ffp-contract=fast -flto {NATIVE}",
-    ],
-    ids=["fast-math", "Ofast-lto"],
-)
-def test_flags_change_no_value(sdist, tmp_path, compiler, flags):
+def test_flags_change_no_value(sdist, tmp_path, compiler):
+    flags = f"-Ofast -ffast-math -funsafe-math-optimizations -ffp-contract=fast -flto {NATIVE}"
     folder = built_with(sdist, tmp_path, compiler, flags)
     checked = run(sys.executable, "-m", "tests.platforms.check_digests", cwd=folder)
     assert checked.split() == list(engine.supported_isas())
@@ -56,9 +44,9 @@ def test_flags_change_no_value(sdist, tmp_path, compiler, flags):
 def test_sanitizers_find_nothing(sdist, tmp_path):
     flags = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
     folder = built_with(sdist, tmp_path, "gcc", flags)
-    (engine,) = folder.glob("opake/engine.*.so")
-    assert b"__asan_report" in engine.read_bytes()
-    assert b"__ubsan_handle" in engine.read_bytes()
+    (module,) = folder.glob("opake/_backends/cpu/engine.*.so")
+    assert b"__asan_report" in module.read_bytes()
+    assert b"__ubsan_handle" in module.read_bytes()
     # Python has no C++ runtime of its own, and ASan needs one from the start for NumPy's sake.
     libraries = [run("gcc", f"-print-file-name={name}.so") for name in ("libasan", "libstdc++")]
     run_tests(

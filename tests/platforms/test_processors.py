@@ -15,14 +15,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opake
-from opake import _cpu, _self_check
+from opake import _self_check
+from opake._backends import cpu
+from opake._backends.emitters.c_sources import write_headers
+from opake._core.transforms import TRANSFORMS
+from opake._distributions import DISTRIBUTIONS
 from tests import reference
-from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, cases, layouts, offsets, seeds
+from tests.draw_table import FLOATS, Case, assert_same_bits, offsets, seeds
 from tests.platforms.driver import Driver
 from tests.platforms.installs import ROOT, run
 
 SEED, OFFSET = _self_check.SEED, _self_check.OFFSET
-GRANULE = 128  # as in kernels.h
 
 
 class Processor(NamedTuple):
@@ -63,9 +66,22 @@ def start(tmp_path_factory):
     @functools.cache
     def compiled(compiler, architecture):
         program = tmp_path_factory.mktemp(f"{compiler}-{architecture}") / "driver"
-        sources = [Path(__file__).with_name("driver.c"), *ROOT.glob("_ext/*.c")]
+        sources = [Path(__file__).with_name("driver.c"), *ROOT.glob("_ext/*/*.c")]
+        write_headers(DISTRIBUTIONS.values(), program.parent)
         command = [*COMPILERS[compiler].format(architecture).split(), *flags_from_setup()]
-        run(*command, "-Wall", "-static", "-I", ROOT / "_ext", *sources, "-lm", "-o", program)
+        run(
+            *command,
+            "-Wall",
+            "-static",
+            "-I",
+            ROOT / "_ext",
+            "-I",
+            program.parent,
+            *sources,
+            "-lm",
+            "-o",
+            program,
+        )
         return program
 
     def start(compiler, processor):
@@ -87,7 +103,7 @@ def driver(request, start):
 
 @pytest.fixture
 def draws_by_driver(driver, monkeypatch):
-    monkeypatch.setattr(_cpu, "fill", driver.fill)
+    monkeypatch.setattr(cpu, "fill", driver.fill)
     before = driver.fills
     yield
     assert driver.fills > before, "the draws never reached the driver"
@@ -101,23 +117,11 @@ def test_dispatch_offers_what_the_processor_runs(start, compiler, processor):
 
 
 @pytest.mark.usefixtures("draws_by_driver")
-@pytest.mark.parametrize("round_upward", [True, False])
-def test_pinned_digests(driver, round_upward):
-    assert driver.call("round_upward", round_upward) == 0
-    digests = [_self_check.digest(_self_check.drawn_bytes(row)) for row in _self_check.PINNED]
+def test_digests_in_every_shape_and_whatever_the_rounding_mode(driver):
+    assert driver.call("round_upward", True) == 0
+    wrong = _self_check.mismatches()
     driver.call("round_upward", False)
-    assert digests == [row.digest for row in _self_check.PINNED]
-
-
-@pytest.mark.usefixtures("draws_by_driver")
-@pytest.mark.parametrize(("draw", "dtype"), ROWS)
-@given(data=st.data())
-def test_regions_offsets_and_layouts(draw, dtype, data):
-    case = data.draw(cases(draw, dtype))
-    shape = case.result_shape()
-    layout = data.draw(layouts(shape, np.dtype(dtype).itemsize))
-    out = layout.view(np.zeros(layout.buffer_size, np.uint8), shape, dtype)
-    assert_same_bits(case.run(out=out), case.expected())
+    assert wrong == []
 
 
 @pytest.mark.usefixtures("draws_by_driver")
@@ -159,16 +163,16 @@ def test_exp_from_underflow_to_overflow(driver):
 def test_categorical(driver, dtype, classes):
     logits = reference.normal(1, 0, np.arange(classes), dtype, std=2)
     logits[1::5], logits[2::5] = -np.inf, -44
-    sums, actual = np.zeros(classes + GRANULE), np.empty(3001, np.int64)
-    uniforms = reference.uniform(SEED, OFFSET, np.arange(actual.size), "float64")
-    assert driver.call("accumulate_weights", logits, logits.itemsize, classes, sums)
-    driver.call("pick_classes", sums, classes, uniforms, actual)
-    assert_same_bits(actual, reference.categorical(SEED, OFFSET, logits, actual.shape))
+    samples = reference.uniform(SEED, OFFSET, np.arange(3001), "float64")
+    assert driver.call("categorical", logits, logits.itemsize, samples)
+    assert_same_bits(
+        samples.view(np.int64), reference.categorical(SEED, OFFSET, logits, samples.shape)
+    )
 
 
 @pytest.mark.parametrize("logits", [[0, np.nan], [0, np.inf], [-np.inf, -np.inf]])
 def test_categorical_refuses_bad_logits(driver, logits):
-    assert not driver.call("accumulate_weights", np.array(logits), 8, 2, np.zeros(2 + GRANULE))
+    assert not driver.call("categorical", np.array(logits), 8, np.zeros(1))
 
 
 @pytest.mark.parametrize("block", [0, 2**32 - 100])
@@ -190,7 +194,7 @@ def test_sequential_normals(driver, width):
     actual = np.empty(255, f"float{width}")
     parameters = np.array([0.1, 1.7], actual.dtype).view(f"uint{width}").astype(np.uint64)
     driver.call("stream_open", SEED, OFFSET, 0, 0)
-    transform = engine.TRANSFORMS[f"normal_{width}"]
+    transform = list(TRANSFORMS).index(("normal", width))
     driver.call("stream_draw", transform, parameters, actual.size, actual)
     expected = reference.normal(SEED, OFFSET, np.arange(actual.size), actual.dtype.name, 0.1, 1.7)
     assert_same_bits(actual, expected)

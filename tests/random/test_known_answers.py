@@ -78,4 +78,4 @@ def reference_digest(row):
 def test_pinned_digests(each_isa, row):
     assert reference_digest(row) == row.digest
     for _ in each_isa():
-        assert _self_check.digest(_self_check.drawn_bytes(row)) == row.digest
+        assert _self_check.matches(row)

@@ -19,7 +19,7 @@ from opake.random import (
     uniform,
 )
 from tests import reference
-from tests.draw_table import FLOATS, ROWS, Case, assert_same_bits, plain_parameters
+from tests.draw_table import FLOATS, TYPED_ROWS, Case, assert_same_bits, plain_parameters
 from tests.fresh_interpreter import run
 
 KEY = key(4)
@@ -29,7 +29,7 @@ def values(tensor):
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
 
 
-@pytest.mark.parametrize(("draw", "dtype"), [*TUNED_ROWS, *[(d, TYPES[d][0]) for d in FORMULAS]])
+@pytest.mark.parametrize(("draw", "dtype"), TYPED_ROWS)
 def test_tensors_are_filled_in_place(draw, dtype):
     case = Case(draw, dtype, 4, (7, 150), 2, None, plain_parameters(draw))
     whole = torch.zeros(300, 7, dtype=getattr(torch, dtype))

@@ -1,4 +1,4 @@
-"""The specification in plain NumPy. It shares no code with opake, and reads the pages' coefficients.
+"""The specification in plain NumPy. It shares no code with opake, and reads its coefficients.
 
 Each draw takes a seed, offsets and element indices that broadcast together. bfloat16 results are
 held in float32. The draws of every module here are gathered under this package's name.
@@ -9,6 +9,6 @@ import pkgutil
 
 from tests.reference.stream import *  # noqa: F403
 
-for _module in pkgutil.iter_modules(__path__):
+for _module in pkgutil.iter_modules(__path__):  # noqa: F405
     _loaded = importlib.import_module(f"{__name__}.{_module.name}")
     globals().update(getattr(_loaded, "DRAWS", {}))

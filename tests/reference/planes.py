@@ -69,7 +69,7 @@ def draws(default_type, integers=(), **defaults):
 
 
 def first_accepted(attempt, otherwise, attempts):
-    """`attempt(number, left)` gives what it accepts, and the values, for the elements still left."""
+    """`attempt(number, left)` gives what it accepts, and the values, for the elements left."""
     values, left = otherwise.copy(), np.arange(len(otherwise))
     for number in range(attempts):
         if left.size:

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from opake._backends.cpu import engine, threads
 from opake._core.distribution import SWITCH_FLAG, Distribution
 from opake._core.dtypes import ElementType
-from opake._core.request import Operand, Request, only, read_axes, varying_shape
+from opake._core.request import Axis, Operand, Request, only, read_axes, varying_shape
 from opake._core.views import View
 from opake.exceptions import ConfigurationError
 
 # Arrays along different axes can meet in far more combinations than could ever be drawn.
 _MOST_CHECKED = 2**36
 
-_ONE_ELEMENT = [(1,)]
+_ONE_ELEMENT: list[Axis] = [(1,)]
 
 
 def flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:

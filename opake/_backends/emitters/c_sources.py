@@ -16,12 +16,13 @@ def write_headers(distributions: Iterable[Distribution], directory: Path) -> lis
     book = _Book()
     recipes = [book.recipe(each, TYPES[name]) for each in distributions for name in each.types]
     stages = [f"STAGE({n}) {text}" for text, n in book.stages.items()]
+    names = _braced(f"stage_{n}" for n in book.stages.values())
     headers = {
         "coefficients.h": _coefficients(),
         "transforms.h": _transforms(book),
         "stages.h": [
             *stages,
-            f"static stage_kernel *const stages[] = {_braced(f'stage_{n}' for n in range(len(stages)))};",
+            f"static stage_kernel *const stages[] = {names};",
         ],
         "recipes.h": [
             *[text.replace("NAME", name) for text, name in book.definitions.items()],

@@ -1,5 +1,6 @@
 """A formula as the instructions of one GPU thread."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 
 from opake._backends.cuda import flow
@@ -9,31 +10,31 @@ from opake._core.control import Body, Branch, Loop, Statement, attempt_stride
 from opake._core.formula import Value
 
 
-def _ordered(operator: str) -> Callable[[Register, Register], Register]:
+def _ordered(sign: str) -> Callable[[Register, Register], Register]:
     def compare(a: Register, b: Register) -> Register:
         if a.is_float:
-            return a < b if operator == "<" else a <= b
-        return a.compare_signed(operator, b)
+            return a < b if sign == "<" else a <= b
+        return a.compare_signed(sign, b)
 
     return compare
 
 
 _OPERATIONS: dict[str, Callable[..., Register]] = {
-    "add": Register.__add__,
-    "subtract": Register.__sub__,
-    "multiply": Register.__mul__,
-    "divide": Register.__truediv__,
-    "and": Register.__and__,
-    "or": Register.__or__,
-    "xor": Register.__xor__,
-    "shift_left": Register.__lshift__,
-    "shift_right": Register.__rshift__,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
     "less": _ordered("<"),
     "at_most": _ordered("<="),
     "equal": Register.equals,
     "minimum": lambda a, b: choose(a < b, a, b),
     "maximum": lambda a, b: choose(a > b, a, b),
-    "not": Register.__invert__,
+    "not": operator.invert,
     "choose": choose,
     "sqrt": Register.sqrt,
     "as_bits": Register.as_bits,

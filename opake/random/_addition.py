@@ -1,0 +1,33 @@
+"""Noise that is added as it is drawn."""
+
+from typing import Any
+
+from opake._core.checks import Integer, flag
+from opake._core.eager import eager
+from opake._core.keys import RngKey
+from opake._planning.addition import plan_addition
+
+
+@eager
+def add_normal(
+    key: RngKey, values: Any, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+) -> Any:
+    """Add ``std * normal(key, values.shape, offset=offset)`` to `values` in one pass.
+
+    No array of noise is made. 16-bit values are added in float32 and rounded once.
+
+    Parameters
+    ----------
+    key : RngKey
+    values : NumPy array, torch tensor or CUDA array of floats
+    std : float or array, default 1
+    offset : int, default 0
+    inplace : bool, default False
+        Change `values` itself, and allocate nothing.
+
+    Returns
+    -------
+    array
+        `values`, or a new array of its library, type and device. Autograd does not track it.
+    """
+    return plan_addition(key, values, std, offset, flag(inplace, "inplace")).run()
