@@ -159,7 +159,7 @@ def _planned(step_key: RngKey, leaf: Leaf, std: float, offset: int, inplace: boo
         if inplace:
             raise InputTypeError(f"{leaf.name} is a NumPy scalar, which cannot change in place")
         value = np.asarray(value)
-    names = leaf.name, f"for {leaf.name}, noise_multiplier * max_norm"
+    names = leaf.name, f"noise_multiplier * max_norm for {leaf.name}"
     planned = plan_addition(step_key, value, std, offset, inplace, names)
     if 0 < std <= _FLOAT32_UNDERFLOW and planned.addend.type.size < 8:
         raise ConfigurationError(f"{names[1]} is {std}, which is 0 in float32")

@@ -77,7 +77,7 @@ def test_each_broken_rule_is_rejected(op_type):
         ("RandomUniform", {"low": 2.0}, "low must not be greater"),
         ("RandomUniform", {"shape": (-1, 3)}, "Negative values"),
         ("RandomUniformLike", {"high": 1e5}, "high must be finite in float16"),
-        ("RandomNormal", {"scale": -1.0}, "scale must be"),
+        ("RandomNormal", {"scale": -1.0}, "scale must not be negative"),
         ("RandomNormal", {"mean": np.inf}, "mean must be finite"),
         ("Multinomial", {"sample_size": -1}, "sample_size"),
     ],
