@@ -3,6 +3,8 @@
 #include "float_mode.h"
 #include "formula_fill.h"
 #include "packing.h"
+#include "shares.h"
+#include "splits.h"
 
 static storage_id storage_for(item_format format) {
     if (format.size >= 4) return AS_WORKING;
@@ -41,8 +43,12 @@ void settle_job(fill_job *job, bool switched) {
                           job->parameters[1] != r->standard_parameters[1];
 }
 
-void fill(const fill_job *job, int64_t begin, int64_t end) {
+bool fill(const fill_job *job, int64_t begin, int64_t end) {
+    const recipe *r = job->recipe;
+    bool filled = true;
     float_mode mode = enter_ieee_mode();
-    (job->recipe->program ? fill_by_formula : fill_by_transform)(job, begin, end);
+    if (r->vector) filled = (r->vector == SHARES ? fill_shares : fill_splits)(job, begin, end);
+    else (r->program ? fill_by_formula : fill_by_transform)(job, begin, end);
     leave_ieee_mode(mode);
+    return filled;
 }

@@ -5,9 +5,6 @@
 
 #include "machine.h"
 
-/* Up to this many elements are quicker one at a time. */
-enum { FEW_ELEMENTS = 6 };
-
 static void fill_one_by_one(const fill_job *job, int64_t begin, int64_t end) {
     const recipe *r = job->recipe;
     cursor c;
@@ -56,7 +53,7 @@ static void write_batch(const fill_job *job, cursor *c, int64_t count, const uin
 }
 
 void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
-    machine *m = end - begin > FEW_ELEMENTS ? new_machine(job, end - begin) : NULL;
+    machine *m = end - begin > FEW_ELEMENTS ? new_machine(job, job->recipe->program, end - begin) : NULL;
     if (!m) return fill_one_by_one(job, begin, end);
     for (int n = 0; n < job->recipe->operand_count; n++)
         m->columns[n] = shared_column(m->shared + n * GROUP, job->start[OPERAND + n]);

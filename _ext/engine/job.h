@@ -30,7 +30,7 @@ typedef struct {
     bool has_arrays, sets_up_batches, has_parameters;
     uint64_t parameters[2];
 
-    int axis_count; /* at least 1 */
+    int axis_count; /* at least 1; a vector draw's classes are one more, after these */
     fill_axis axes[MAX_AXES];
 } fill_job;
 

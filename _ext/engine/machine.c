@@ -21,8 +21,7 @@ uint64_t *take_room(machine *m, size_t count) {
     return room;
 }
 
-machine *new_machine(const fill_job *job, int64_t count) {
-    const formula_program *program = job->recipe->program;
+machine *new_machine(const fill_job *job, const formula_program *program, int64_t count) {
     int tables = 0;
     for (int n = 0; count >= WORTH_A_TABLE && n < program->length; n++)
         tables += program->steps[n].kind == TABLE_STEP;
@@ -34,7 +33,7 @@ machine *new_machine(const fill_job *job, int64_t count) {
                           rooms * room_for(smaller(count, FORMULA_BATCH));
     machine *m = malloc(head + CACHE_LINE + values * sizeof(uint64_t));
     if (!m) return NULL;
-    *m = (machine){.job = job, .makes_tables = tables > 0, .kept = memset(m + 1, 0, kept)};
+    *m = (machine){.job = job, .program = program, .makes_tables = tables > 0, .kept = memset(m + 1, 0, kept)};
     m->columns = (column *)(m->kept + program->length);
     m->table_room = (uint8_t *)(m->columns + program->column_count);
     m->shared = (uint64_t *)(((uintptr_t)m + head + CACHE_LINE - 1) & -(uintptr_t)CACHE_LINE);
@@ -43,7 +42,7 @@ machine *new_machine(const fill_job *job, int64_t count) {
 }
 
 static uint8_t **kept_for(machine *m, const formula_step *step) {
-    return m->kept + (step - m->job->recipe->program->steps);
+    return m->kept + (step - m->program->steps);
 }
 
 static bool all_shared(const machine *m, const uint16_t *ids, int count) {
@@ -65,10 +64,6 @@ static void run_stage(machine *m, const formula_step *step, const frame *f) {
     if (once && *kept_for(m, step)) return;
     m->job->kernels->stages[step->number](once ? 1 : f->count, in, out);
     if (once) *kept_for(m, step) = (uint8_t *)out[0];
-}
-
-static uint64_t index_at(const frame *f, size_t i) {
-    return f->is_run ? f->indices.data[0] + i : f->indices.data[i];
 }
 
 /* In a column of pairs, the first word is the low half. */
@@ -232,7 +227,6 @@ static void run_steps(machine *m, const formula_step *step, int length, const fr
 }
 
 column run_program(machine *m, const frame *f) {
-    const formula_program *program = m->job->recipe->program;
-    run_steps(m, program->steps, program->length, f);
-    return m->columns[program->result];
+    run_steps(m, m->program->steps, m->program->length, f);
+    return m->columns[m->program->result];
 }

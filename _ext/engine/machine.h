@@ -5,6 +5,9 @@
 
 enum { FORMULA_BATCH = 2048 };
 
+/* Up to this many elements are quicker one at a time. */
+enum { FEW_ELEMENTS = 6 };
+
 /* Which elements are at work. In a run, the indices count up from `indices.data[0]`. */
 typedef struct {
     size_t count;
@@ -13,8 +16,13 @@ typedef struct {
     int turn;
 } frame;
 
+static inline uint64_t index_at(const frame *f, size_t i) {
+    return f->is_run ? f->indices.data[0] + i : f->indices.data[i];
+}
+
 typedef struct {
     const fill_job *job;
+    const formula_program *program;
     /* Whether the draw is long enough to repay a table. */
     bool makes_tables;
     /* Where the batch's results will go, for the next words to fetch meanwhile, or 0. */
@@ -30,7 +38,7 @@ typedef struct {
 } machine;
 
 /* For a draw of `count` elements. Returns NULL without memory. Give it back with free(). */
-machine *new_machine(const fill_job *job, int64_t count);
+machine *new_machine(const fill_job *job, const formula_program *program, int64_t count);
 
 /* Room for `count` values, and for what a kernel writes past them. The caller may take
  * TRACK_COUNT of these for each batch. */

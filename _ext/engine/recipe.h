@@ -34,7 +34,7 @@ typedef struct {
 
 enum { NO_STAGE = -1 };
 
-typedef struct {
+typedef struct recipe {
     const char *distribution, *type;
     item_format format;
     int operand_count;
@@ -46,11 +46,16 @@ typedef struct {
     void (*set_up)(const uint64_t *operands, uint64_t *setup);
     int check_stage, setup_stage, setup_count;
 
-    /* For a formula. The program is NULL if a transform makes the elements. */
+    /* For a formula. Otherwise the program is NULL. */
     const formula_program *program;
     uint64_t (*draw)(const word_source *source, block_counter origin, uint64_t index,
                      const uint64_t *operands);
     bool saturates;
+
+    /* For a vector draw: its kind, and the formulas that it is made of. */
+    enum { NOT_A_VECTOR, SHARES, SPLITS } vector;
+    const struct recipe *parts[2];
+    bool sums_to_one;
 
     transform_id transform, other_transform;
     bool adds, has_standard_form;

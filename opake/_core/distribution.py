@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from opake._core.control import Body, Words, own_inputs, pruned
 from opake._core.dtypes import ElementType
@@ -15,6 +15,8 @@ INTEGERS = ("int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "ui
 
 #: The flag, beside one for each broken rule, that asks for a `Transformed`'s other transform.
 SWITCH_FLAG = 1 << 62
+#: The flag for a row of chances whose sum is too large.
+EXCESS_FLAG = 1 << 61
 
 
 class Parameter(NamedTuple):
@@ -25,7 +27,8 @@ class Parameter(NamedTuple):
     default: float | None = None
     #: An "integer" fits int64. A "bound" is any integer from -2**63 to 2**64. It is two operands:
     #: its low 64 bits, and after all the other operands, the nearest real.
-    kind: Literal["real", "integer", "bound"] = "real"
+    #: A "vector" has a real for each class of the result's last axis, and comes last.
+    kind: Literal["real", "integer", "bound", "vector"] = "real"
 
 
 class Pinned(NamedTuple):
@@ -52,6 +55,28 @@ class Transformed(NamedTuple):
     other: Transform | None = None
 
 
+class Shares(NamedTuple):
+    """A vector's answer: each class draws a mass, and gets its share of the row's total.
+
+    Larger masses stand for more, and negative ones for less than float64 can hold. In a row that
+    has one of those, each mass is first replaced by its `weight`, given the row's largest.
+    """
+
+    mass: "Distribution"
+    weight: "Distribution"
+
+
+class Splits(NamedTuple):
+    """A vector's answer: the count is dealt down a binary tree of the classes (docs/spec/vectors.md).
+
+    `split` takes a count and the weights on the left and the right, and draws what goes left.
+    """
+
+    split: "Distribution"
+    #: If the weights are chances: the error for when all but the last have a sum above 1.
+    excess: str | None = None
+
+
 class Record(NamedTuple):
     """A formula as it ran for one element type."""
 
@@ -63,13 +88,16 @@ class Record(NamedTuple):
     setup: list[Value]
     #: A body has one result. A real is rounded to the element type, through float32 if that is
     #: narrower. An integer is read as unsigned, and saturates, unless the distribution is signed.
-    result: Body | Transformed
+    result: Body | Transformed | Shares | Splits
+
+
+Formula: TypeAlias = Callable[..., Value | Transformed | Shares | Splits]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Distribution:
     #: Called with the element type, the words and the operands. Its docstring is the draw's.
-    formula: Callable[..., Value | Transformed]
+    formula: Formula
     parameters: tuple[Parameter, ...]
     #: The names of the types that it can be drawn in. The first is the default.
     types: tuple[str, ...]
@@ -87,9 +115,13 @@ class Distribution:
 
     @functools.cached_property
     def operand_kinds(self) -> tuple[Kind, ...]:
-        kinds: list[Kind] = ["real" if p.kind == "real" else "integer" for p in self.parameters]
+        kinds: list[Kind] = ["real" if p.kind in ("real", "vector") else "integer" for p in self.parameters]
         kinds += ["real" for p in self.parameters if p.kind == "bound"]
         return tuple(kinds)
+
+    @functools.cached_property
+    def is_vector(self) -> bool:
+        return any(parameter.kind == "vector" for parameter in self.parameters)
 
     def __repr__(self) -> str:
         return f"<distribution {self.name}>"
@@ -100,7 +132,7 @@ class Distribution:
 
 def distribution(
     *parameters: Parameter, types: tuple[str, ...], **options: Any
-) -> Callable[[Callable[..., Value | Transformed]], Distribution]:
+) -> Callable[[Formula], Distribution]:
     """Make a `Distribution` of the decorated formula."""
     return lambda formula: Distribution(formula, parameters, types, **options)
 
@@ -124,6 +156,8 @@ def _record(distribution: Distribution, element: ElementType) -> Record:
         recording.reset(token)
     if isinstance(answer, Transformed):
         return Record(operands, scope.rules, flags, list(answer.parameters), answer)
+    if not isinstance(answer, Value):
+        return Record(operands, scope.rules, flags, [], answer)
     body = pruned(Body(scope.statements, [answer]))
     return Record(operands, scope.rules, flags, list(dict.fromkeys(_setup_of(body))), body)
 

@@ -20,7 +20,8 @@ class Request:
     """Which values a destination gets. Everything here has been checked.
 
     Arrays broadcast against the destination. They are on the host, except that an addend is where
-    the destination is. Each is apart from the destination, or has just the same elements.
+    the destination is. Each is apart from the destination, or has just the same elements. The
+    classes of a vector draw are an axis like the others here.
     """
 
     distribution: Distribution
@@ -71,19 +72,31 @@ def filled_axes(
     return axes or [(1, destination.type.size, 1, *[0] * len(operands))]
 
 
+def vector_axes(
+    destination: View, steps: tuple[int, ...] | None, operands: Sequence[Operand]
+) -> list[Axis]:
+    """The same for a vector draw: at least one axis of rows, and then the classes."""
+    shape, ndim = destination.shape, len(destination.shape)
+    tracks = [byte_strides(destination), steps or row_major(shape), *_strides(operands, ndim)]
+    rows = _merged(shape[:-1], [track[:-1] for track in tracks], ())
+    return [*(rows or [(1, *[0] * len(tracks))]), (shape[-1], *[track[-1] for track in tracks])]
+
+
 def read_axes(shape: tuple[int, ...], operands: Sequence[Operand]) -> list[Axis]:
     """The same for a pass that only reads the operands."""
     return _merged(shape, [(0,) * len(shape)] * 2, operands) or [(1, 0, 0, *[0] * len(operands))]
+
+
+def _strides(operands: Sequence[Operand], ndim: int) -> list[tuple[int, ...]]:
+    return [broadcast_strides(x, ndim) if isinstance(x, View) else (0,) * ndim for x in operands]
 
 
 def _merged(
     shape: tuple[int, ...], tracks: list[tuple[int, ...]], operands: Sequence[Operand]
 ) -> list[Axis]:
     """The fewest axes that visit `shape` in row-major order."""
-    still = (0,) * len(shape)
-    tracks += [broadcast_strides(x, len(shape)) if isinstance(x, View) else still for x in operands]
     axes: list[Axis] = []
-    for length, *strides in zip(shape, *tracks, strict=True):
+    for length, *strides in zip(shape, *tracks, *_strides(operands, len(shape)), strict=True):
         if length == 1:
             continue
         if axes and list(axes[-1][1:]) == [stride * length for stride in strides]:

@@ -21,7 +21,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 def operands_of(distribution: Distribution, values: Sequence[object]) -> tuple[Operand, ...]:
     operands, nearest_reals = [], []
     for parameter, value in zip(distribution.parameters, values, strict=True):
-        if parameter.kind == "real":
+        if parameter.kind in ("real", "vector"):
             operands.append(real_operand(value, parameter.name))
             continue
         numbers = value if type(value) is int else whole_numbers(value, parameter.name)

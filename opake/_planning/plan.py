@@ -11,7 +11,7 @@ from opake._arrays.overlap import first_shared_pair
 from opake._backends import dispatch
 from opake._backends.cpu import scans
 from opake._core.checks import check_broadcast, check_size, logical_shape
-from opake._core.distribution import SWITCH_FLAG, Distribution
+from opake._core.distribution import EXCESS_FLAG, SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType, element_type
 from opake._core.keys import source_of
 from opake._core.request import Operand, Request
@@ -46,14 +46,17 @@ def plan(
     element = _element_type(distribution, dtype, out)
     request = Request(distribution, source, 0, operands_of(distribution, values))
     arrays = _arrays_by_name(distribution, request.operands)
+    classes = _split_off_classes(distribution, arrays) if distribution.is_vector else ()
     common = common_shape(arrays)
 
     if shape is not None:
         part = logical_shape(shape)
     elif out:
-        part = out.shape[len(rows) :]
+        part = out.shape[len(rows) : len(out.shape) - len(classes)]
     else:
         part = common
+    if classes:
+        check_size(part + classes, "shape followed by the classes,")
     if region is not None:
         part, request.start, request.steps = select(part, region)
     whole = rows + part
@@ -65,6 +68,10 @@ def plan(
         request.steps = (0,) * len(rows) + (request.steps or row_major(part))
     for name, array in arrays.items():
         check_broadcast(name, array.shape, whole)
+    if classes:
+        whole += classes
+        check_size(whole, "the result's shape")
+        _add_class_axis(request, *classes)
     if out and out.shape != whole:
         raise ConfigurationError(f"out must have shape {whole}, not {out.shape}")
     request.switched = check_rules(distribution, element, request.operands)
@@ -95,7 +102,8 @@ def check_rules(
     flags = scans.flags(distribution, element, operands)
     if broken := flags & ~SWITCH_FLAG:
         earliest = (broken & -broken).bit_length() - 1
-        words = distribution.record(element).rules[earliest][1].split(" ")
+        record: Any = distribution.record(element)
+        words = (record.result.excess if broken == EXCESS_FLAG else record.rules[earliest][1]).split(" ")
         raise ConfigurationError(" ".join([(names or {}).get(word, word) for word in words]))
     return bool(flags)
 
@@ -127,6 +135,30 @@ def common_shape(arrays: dict[str, View]) -> tuple[int, ...]:
 def _arrays_by_name(distribution: Distribution, operands: Sequence[Operand]) -> dict[str, View]:
     named = zip(distribution.parameters, operands, strict=False)
     return {parameter.name: each for parameter, each in named if type(each) is View}
+
+
+def _split_off_classes(distribution: Distribution, arrays: dict[str, View]) -> tuple[int, ...]:
+    """Returns the vector parameter's last length, and leaves its other axes in `arrays`."""
+    name = distribution.parameters[-1].name
+    shape = arrays[name].shape if name in arrays else ()
+    if not shape or shape[-1] == 0:
+        raise ConfigurationError(f"{name} needs a last axis of classes, not shape {shape}")
+    arrays[name] = replace(arrays[name], shape=shape[:-1])
+    return shape[-1:]
+
+
+def with_class_axis(operand: Any) -> Any:
+    """An operand that has one value for each row, made to broadcast along the classes."""
+    return array_operand(operand.owner[..., None]) if isinstance(operand, View) else operand
+
+
+def _add_class_axis(request: Request, classes: int) -> None:
+    *for_rows, vector = request.operands
+    request.offset = with_class_axis(request.offset)
+    request.operands = *map(with_class_axis, for_rows), vector
+    request.start *= classes
+    if request.steps is not None:
+        request.steps = *[step * classes for step in request.steps], 1
 
 
 def _element_type(distribution: Distribution, dtype: object, out: View | None) -> ElementType:

@@ -35,6 +35,9 @@ array
 {examples}
 """
 
+_KINDS = dict.fromkeys(["integer", "bound"], "int or array")
+_KINDS |= {"real": "float or array", "vector": "array"}
+
 
 def docstring(distribution: Distribution) -> str | None:
     """None if the formula has none, as under ``python -OO``."""
@@ -43,7 +46,7 @@ def docstring(distribution: Distribution) -> str | None:
         return None
     summary, *examples = own.partition("Examples\n--------")
     parameters = [
-        f"{name} : {'float' if kind == 'real' else 'int'} or array"
+        f"{name} : {_KINDS[kind]}"
         f"{'' if default is None else f', default {default}'}\n    {meaning}\n"
         for name, meaning, default, kind in distribution.parameters
     ]

@@ -40,7 +40,7 @@ cdef class SmallDraws:
         self.defaults, self.types = tuple(given.values()), {}
         spellings = {None: dtypes.TYPES[distribution.types[0]], **dtypes.SPELLINGS}
         for spelling, element in spellings.items():
-            if element.name in distribution.types:
+            if element.name in distribution.types and not distribution.is_vector:
                 typed = self.types[spelling] = Typed()
                 typed.recipe, typed.type_number = recipe_for(distribution, element), element.numpy.num
 

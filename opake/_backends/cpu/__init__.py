@@ -4,16 +4,21 @@ import math
 import os
 
 from opake._backends.cpu import engine, threads
-from opake._core.request import Axis, Request, filled_axes, is_flat
+from opake._core.request import Axis, Request, filled_axes, is_flat, vector_axes
 from opake._core.views import View
 from opake.exceptions import ConfigurationError
 
 
 def fill(request: Request, destination: View) -> None:
-    threads.run(engine.Fill(request, destination, _axes(request, destination)))
+    task = engine.Fill(request, destination, _axes(request, destination))
+    threads.run(task)
+    if task.lacked_memory:
+        raise MemoryError("there is no memory for a row of classes")
 
 
 def _axes(request: Request, destination: View) -> list[Axis]:
+    if request.distribution.is_vector:
+        return vector_axes(destination, request.steps, [request.offset, *request.operands])
     if not is_flat(request, destination):
         return filled_axes(destination, request.steps, [request.offset, *request.operands])
     size = destination.type.size

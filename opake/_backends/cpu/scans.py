@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from opake._backends.cpu import engine, threads
 from opake._core.distribution import SWITCH_FLAG, Distribution
-from opake._core.dtypes import ElementType
-from opake._core.request import Axis, Operand, Request, only, read_axes, varying_shape
-from opake._core.views import View
+from opake._core.dtypes import TYPES, ElementType
+from opake._core.request import Axis, Operand, Request, only, read_axes, varying_shape, vector_axes
+from opake._core.views import View, stored_shape
 from opake.exceptions import ConfigurationError
 
 # Arrays along different axes can meet in far more combinations than could ever be drawn.
@@ -23,6 +23,31 @@ _ONE_ELEMENT: list[Axis] = [(1,)]
 
 def flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:
     """The `Record.flags` of all the elements, OR-ed together."""
+    found = _element_flags(distribution, element, operands)
+    if distribution.is_vector and getattr(distribution.record(element).result, "excess", None):
+        found |= _run(_row_scan(distribution, element, operands))
+    return found
+
+
+def _row_scan(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> engine.Scan:
+    """Over each stored row of the vector parameter."""
+    own = only(operands, [len(operands) - 1])
+    assert isinstance(own[-1], View)
+    shape = *stored_shape(own[-1])[:-1], own[-1].shape[-1]
+    axes = vector_axes(View(None, 0, shape, None, TYPES["float64"]), None, [0, *own])
+    return engine.Scan(distribution, element, 0, own, axes, by_rows=True)
+
+
+def tree_weights(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> NDArray[Any]:
+    """For `Splits`: the weights on the left, and on the right, of the node at each class."""
+    vector = operands[-1]
+    assert isinstance(vector, View)
+    weights = np.empty((2, *stored_shape(vector)[:-1], vector.shape[-1]))
+    _row_scan(distribution, element, operands).weigh_trees(*weights)
+    return weights.view(np.uint64)
+
+
+def _element_flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:
     if distribution.adds:
         operands = (0, *operands[1:])
     arrays = [each for each in operands if type(each) is View]

@@ -7,7 +7,8 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from opake._backends.cuda import draws, floats
+from opake._backends.cuda import draws, formulas
+from opake._backends.cuda.formulas import is_array
 from opake._backends.cuda.flow import load, load_if, replaced_if, store, when
 from opake._backends.cuda.numba_hooks import cuda, device_function
 from opake._backends.cuda.registers import Register, choose
@@ -20,7 +21,6 @@ from opake._backends.cuda.variants import (
     Variant,
 )
 from opake._backends.cuda.words import Block
-from opake._backends.emitters import ptx as formulas
 from opake._core.control import Body
 from opake._core.cuda_driver import LOWEST_CAPABILITY
 from opake._core.dtypes import TYPES
@@ -88,7 +88,7 @@ def _strided(variant: Variant) -> Callable[..., None]:
         offset = load_if((job.arrays & 1) > 0, place.offset, place.offset)
         origin = Block(variant.cipher, key, offset, job.block)
         if variant.formula:
-            _write_element(variant, job, origin, place, list(arguments))
+            formulas.write_item(variant, job, origin, place, run, list(arguments))
         else:
             _write_block(variant, job, origin, place, run)
 
@@ -165,10 +165,6 @@ def _place_of(variant: Variant, item: Register, arguments: Iterator[Register]) -
     return _as_place(place)
 
 
-def _is_array(job: StridedJob[Register], operand: int) -> Register:
-    return (job.arrays & 2 << operand) > 0
-
-
 def _write_block(
     variant: Variant,
     job: StridedJob[Register],
@@ -190,7 +186,7 @@ def _write_block(
             addresses = [start + distance * step for distance in distances]
             return [load_if(*each, nothing) for each in zip(inside, addresses, strict=True)]
 
-        return replaced_if(_is_array(job, n), [start.resized(width)] * lanes, loaded)
+        return replaced_if(is_array(job, n), [start.resized(width)] * lanes, loaded)
 
     block = origin.later(place.element // lanes)
     values = draws.elements(variant, block, parameters(0), parameters(1))
@@ -202,36 +198,6 @@ def _write_block(
         _store_vectors(addresses[0], values)
     with when(~together):
         _store_each(inside, addresses, values)
-
-
-def _write_element(
-    variant: Variant,
-    job: StridedJob[Register],
-    origin: Block,
-    place: Place[Register],
-    setup: Registers,
-) -> None:
-    assert variant.formula
-    record = variant.formula.record(variant.element)
-    assert isinstance(record.result, Body)
-    if variant.form == "prepared":
-        given = dict(zip(record.setup, setup, strict=True))
-    else:
-        operands = [load_if(_is_array(job, n), at, at) for n, at in enumerate(place.operands)]
-        given = dict(zip(record.operands, operands, strict=True))
-    result = formulas.element(record.result, given, origin, place.element)
-
-    def stored(size: int) -> Register:
-        if not result.is_float:
-            return choose(result < job.storage_detail, result, job.storage_detail).resized(8 * size)
-        if size >= 4:
-            return (result if size == 8 else result.to_float32()).as_bits()
-        halves = [floats.narrowed(result.to_float32(), TYPES[t]) for t in ("bfloat16", "float16")]
-        return choose(job.storage_detail > 0, *halves)
-
-    for size in (2, 4, 8) if result.is_float else (1, 2, 4, 8):
-        with when(job.stored_size.equals(size)):
-            store(place.out, [stored(size)])
 
 
 def _load_vector(address: Register, width: int) -> list[Register]:

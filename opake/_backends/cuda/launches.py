@@ -17,9 +17,9 @@ from opake._backends.cuda.variants import (
     formula_type,
     stored_type,
 )
-from opake._core.distribution import Distribution, Transformed
+from opake._core.distribution import Distribution, Shares, Transformed
 from opake._core.dtypes import ElementType
-from opake._core.request import Request, filled_axes, is_flat
+from opake._core.request import Request, filled_axes, is_flat, vector_axes
 from opake._core.transforms import Transform
 from opake._core.views import View
 
@@ -136,7 +136,7 @@ def _walk(
             distribution.name, name, "prepared" if is_prepared else "raw", formula=distribution
         )
     moving = values[: 1 + variant.operand_count]
-    axes = filled_axes(destination, request.steps, moving)
+    axes = (vector_axes if distribution.is_vector else filled_axes)(destination, request.steps, moving)
     _, _, index_step, offset_step, *_ = axes[-1]
     is_run = index_step == 1 and offset_step == 0
     run_length, *run = axes.pop() if is_run else (1, element.size, 1, *[0] * len(moving))
@@ -146,9 +146,9 @@ def _walk(
     latest_lane = request.start % lanes if in_step else lanes - 1
     # Each row is a length and the fields of a Place.
     table = [(length, 0, *steps) for length, *steps in axes]
-    table.append(
-        ((latest_lane + run_length + lanes - 1) // lanes, *[lanes * step for step in (1, *run)])
-    )
+    if not isinstance(distribution.record(element).result, Shares):  # whose work item is a row
+        items = (latest_lane + run_length + lanes - 1) // lanes
+        table.append((items, *[lanes * step for step in (1, *run)]))
     # Neighbouring threads then write neighbouring memory, in a transposed array too.
     table.sort(key=lambda row: (row[0] == 1, abs(row[2])))
     # Even ranks alone halve the number of kernels, but a flat formula should not have to divide.

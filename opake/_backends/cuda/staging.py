@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from opake._backends.cpu import scans
-from opake._core.distribution import Transformed
+from opake._core.distribution import Splits, Transformed
 from opake._core.dtypes import ElementType
 from opake._core.request import Operand, Request, only, varying_shape
 from opake._core.views import View, broadcast_strides, byte_strides, row_major
@@ -19,8 +19,11 @@ PIECE = 2**16
 
 def pieces(request: Request, destination: View) -> Iterator[tuple[Request, View]]:
     shapes = [varying_shape(tracks) for tracks in _sources(request, destination.type)]
+    if request.distribution.is_vector:  # a row stays whole, and counts for all its classes
+        shapes = [(*shape[:-1], destination.shape[-1]) for shape in shapes]
     largest = max(shapes, key=math.prod)
-    if math.prod(largest) <= PIECE:
+    least = destination.shape[-1] if request.distribution.is_vector else 1
+    if math.prod(largest) <= max(PIECE, least):
         yield request, destination
         return
     own_axis = next(axis for axis, length in enumerate(largest) if length > 1)
@@ -78,4 +81,6 @@ def staged_values(request: Request, element: ElementType) -> list[int | View | N
         return values + scalar_values(request, element)
     if addend:
         values[1] = addend
+    if isinstance(distribution.record(element).result, Splits):
+        values[2:] = scans.tree_weights(distribution, element, request.operands)
     return values

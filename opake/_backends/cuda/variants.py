@@ -9,7 +9,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from opake._backends.emitters.scalar_c import draw_function
 from opake._core.control import Body
-from opake._core.distribution import Distribution
+from opake._core.distribution import Distribution, Splits
 from opake._core.dtypes import TYPES, ElementType
 from opake._core.transforms import TRANSFORMS
 
@@ -61,6 +61,8 @@ class Variant(NamedTuple):
         """How many values, each a scalar or an array, a strided kernel reads for an element."""
         if self.formula is None:
             return 2
+        if isinstance(self.formula.record(self.element).result, Splits):
+            return 3  # the count, and the weights on the left and the right
         return len(self.formula.operand_kinds) if self.form == "raw" else 0
 
     @property
@@ -82,8 +84,7 @@ def formula_type(distribution: Distribution, element: ElementType) -> str:
 
     def code(name: str) -> str:
         body = distribution.record(TYPES[name]).result
-        assert isinstance(body, Body)
-        return draw_function(body)
+        return draw_function(body) if isinstance(body, Body) else repr(body)
 
     own = code(element.name)
     return next(name for name in distribution.types if code(name) == own)

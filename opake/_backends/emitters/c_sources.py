@@ -6,15 +6,16 @@ from pathlib import Path
 from opake._backends.emitters import scalar_c, vector_c
 from opake._backends.emitters.programs import Program, Step
 from opake._core import coefficients
-from opake._core.distribution import SWITCH_FLAG, Distribution, Transformed
+from opake._core.control import Body
+from opake._core.distribution import EXCESS_FLAG, SWITCH_FLAG, Distribution, Transformed
 from opake._core.dtypes import TYPES, ElementType
 from opake._core.transforms import TRANSFORMS
 
 
 def write_headers(distributions: Iterable[Distribution], directory: Path) -> list[Path]:
     """Returns the files. One that would not change is left alone, so nothing is built again."""
-    book = _Book()
-    recipes = [book.recipe(each, TYPES[name]) for each in distributions for name in each.types]
+    book = _Book(distributions)
+    recipes = [book.recipe(each, TYPES[name]) for each, name in book.listed]
     stages = [f"STAGE({n}) {text}" for text, n in book.stages.items()]
     names = _braced(f"stage_{n}" for n in book.stages.values())
     headers = {
@@ -69,6 +70,7 @@ def _transforms(book: "_Book") -> list[str]:
         f"static const transform_facts TRANSFORM_FACTS[] = {_braced(facts)};",
         f"#define TRANSFORM_KERNELS {_braced(each.name for each in rows)}",
         f"#define SWITCH_FLAG {SWITCH_FLAG:#x}u",
+        f"#define EXCESS_FLAG {EXCESS_FLAG:#x}u",
         *[f"enum {{ MOST_{name} = {count} }};" for name, count in book.most.items()],
     ]
 
@@ -76,7 +78,8 @@ def _transforms(book: "_Book") -> list[str]:
 class _Book:
     """Collects the recipes' code. What several share is written once."""
 
-    def __init__(self) -> None:
+    def __init__(self, distributions: Iterable[Distribution]) -> None:
+        self.listed = [(each, name) for each in distributions for name in each.types]
         self.stages: dict[str, int] = {}
         self.definitions: dict[str, str] = {}
         self.most: dict[str, int] = {}
@@ -114,6 +117,15 @@ class _Book:
                 "adds": int(distribution.adds),
                 "has_standard_form": int(standard is not None),
                 "standard_parameters": _braced(standard or ()),
+            }
+        elif not isinstance(record.result, Body):
+            parts = [part for part in record.result if isinstance(part, Distribution)]
+            fields |= {
+                "setup_stage": "NO_STAGE",
+                "vector": type(record.result).__name__.upper(),
+                "parts": _braced(f"RECIPES + {self.listed.index((p, p.types[0]))}" for p in parts),
+                "sums_to_one": int(bool(getattr(record.result, "excess", None))),
+                "saturates": 1,
             }
         else:
             fields |= {

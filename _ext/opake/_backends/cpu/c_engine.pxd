@@ -71,11 +71,15 @@ cdef extern from "engine/fill.h" nogil:
         fill_axis axes[MAX_AXES]
 
     void settle_job(fill_job *job, bint switched)
-    void fill(const fill_job *job, int64_t begin, int64_t end)
+    bint fill(const fill_job *job, int64_t begin, int64_t end)
 
 cdef extern from "engine/scan.h" nogil:
     void check_operands(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags)
     void convert_operands(const fill_job *job, int64_t count, int number, int size, char *to)
+
+cdef extern from "engine/splits.h" nogil:
+    void check_sums(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags)
+    void weigh_trees(const fill_job *job, int64_t rows, double *left, double *right)
 
 cdef extern from "engine/tiles.h" nogil:
     ctypedef struct tiling:

@@ -85,8 +85,10 @@ cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
     return True
 
 
-cdef void fill_here(const c.fill_job *job, int64_t count) noexcept:
-    c.fill(job, 0, count)
+cdef int fill_here(const c.fill_job *job, int64_t count) except -1:
+    if not c.fill(job, 0, count):
+        raise MemoryError("there is no memory for a row of classes")
+    return 0
 
 
 cdef class Task:
@@ -94,7 +96,7 @@ cdef class Task:
 
     cdef void divide(self, int64_t size, int64_t items) noexcept:
         self.size, self.shared.size = size, items
-        self.shared.unit = UNIT if items == size else UNIT // (size // items)
+        self.shared.unit = UNIT if items == size else max(1, <int64_t>UNIT // (size // items))
         self.shared.do_chunk, self.shared.context = do_chunk_of, <void *>self
 
     def run(self):
@@ -156,11 +158,17 @@ cdef class Job(Task):
             job.axis_count += 1
         return size
 
+    cdef int64_t leave_out_classes(self) noexcept:
+        """A vector draw's items are rows. Returns how many elements each has."""
+        self.job.axis_count -= 1
+        return self.job.axes[self.job.axis_count].length
+
 
 cdef class Fill(Job):
     """Writes a request to a destination."""
 
     cdef c.tiling tiles
+    cdef readonly bint lacked_memory
 
     def __init__(self, request, destination, axes):
         cdef c.fill_job *job = &self.job
@@ -169,6 +177,9 @@ cdef class Fill(Job):
         open_source(&job.source, request.source)
         job.block, job.shift = request.block, request.shift
         job.start[c.OUT], job.start[c.INDEX] = destination.pointer, request.start
+        if request.distribution.is_vector:
+            self.divide(size, size // self.leave_out_classes())
+            return
         c.settle_job(job, request.switched)
         self.tiles = c.plan_tiles(job)
         self.divide(size, self.tiles.count or size)
@@ -176,7 +187,8 @@ cdef class Fill(Job):
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         cdef int64_t number
         if self.tiles.count == 0:
-            c.fill(&self.job, begin, begin + count)
+            if not c.fill(&self.job, begin, begin + count):
+                self.lacked_memory = True
             return
         for number in range(begin, begin + count):
             c.fill_tile(&self.job, &self.tiles, number)
@@ -186,14 +198,21 @@ cdef class Scan(Job):
     """Reads operands. Running it gathers their `flags`."""
 
     cdef readonly uint64_t flags
+    cdef bint by_rows
 
-    def __init__(self, distribution, element, offset, operands, axes):
-        self.borrowed = offset, operands
+    def __init__(self, distribution, element, offset, operands, axes, by_rows=False):
+        self.borrowed, self.by_rows = (offset, operands), by_rows
         size = self.lay_out(distribution, element, offset, operands, axes)
-        self.divide(size, size)
+        self.divide(size, size // self.leave_out_classes() if by_rows else size)
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
-        c.check_operands(&self.job, begin, begin + count, &self.flags)
+        if self.by_rows:
+            c.check_sums(&self.job, begin, begin + count, &self.flags)
+        else:
+            c.check_operands(&self.job, begin, begin + count, &self.flags)
+
+    def weigh_trees(self, cnp.ndarray left not None, cnp.ndarray right not None):
+        c.weigh_trees(&self.job, self.shared.size, <double *>cnp.PyArray_DATA(left), <double *>cnp.PyArray_DATA(right))
 
     def convert(self, int number, cnp.ndarray out not None):
         c.convert_operands(&self.job, self.size, number, cnp.PyArray_ITEMSIZE(out), cnp.PyArray_BYTES(out))

@@ -1,0 +1,87 @@
+#include "shares.h"
+
+#include "rows.h"
+
+static void read_vectors(const row_tile *t, real *parameters) {
+    const int64_t classes = t->classes->length;
+    const fill_axis *rows = t->classes - 1;
+    const bool joined = t->job->axis_count == 1 && rows_join(rows, t->classes, vector_track(t->job));
+    for (int64_t r = 0; r < (joined ? 1 : t->rows); r++)
+        read_classes(t->job, t->vectors[r], 0, joined ? t->rows * classes : classes, parameters + r * classes);
+}
+
+static bool is_one_run(const row_tile *t) {
+    bool joined = true;
+    for (int64_t r = 1; r < t->rows; r++)
+        joined &= (t->indices[r] == t->indices[r - 1] + t->classes->length) & (t->offsets[r] == t->offsets[0]);
+    return joined;
+}
+
+static void draw_masses(row_tile *t, uint64_t *parameters, uint64_t *masses) {
+    const int64_t classes = t->classes->length, count = t->rows * classes;
+    uint64_t *indices = t->lists[0], *offsets = t->lists[1];
+    const bool is_run = is_one_run(t);
+    for (int64_t r = 0; !is_run && r < t->rows; r++)
+        for (int64_t c = 0; c < classes; c++)
+            indices[r * classes + c] = t->indices[r] + c, offsets[r * classes + c] = t->offsets[r];
+    for (int64_t done = 0; done < count; done += FORMULA_BATCH) {
+        if (is_run) indices[0] = t->indices[0] + done, offsets[0] = t->offsets[0];
+        const frame f = {smaller(count - done, FORMULA_BATCH), is_run, {indices, SIZE_MAX},
+                         {offsets, is_run ? 0 : SIZE_MAX}, 0};
+        draw_part(t, 0, &f, (uint64_t *[]){parameters + done}, masses + done);
+    }
+}
+
+/* In a row with no negative mass, the largest is given as 0, which leaves the masses as they are. */
+static void weigh_masses(row_tile *t, real *masses, real *largest) {
+    const int64_t classes = t->classes->length, count = t->rows * classes;
+    for (int64_t start = 0; start < count; start += classes) {
+        double least = masses[start], most = least;
+        for (int64_t i = start; i < start + classes; i++) {
+            least = masses[i] < least ? masses[i] : least;
+            most = masses[i] > most ? masses[i] : most;
+        }
+        for (int64_t i = start; i < start + classes; i++) largest[i] = least < 0 ? most : 0;
+    }
+    for (int64_t done = 0; done < count; done += FORMULA_BATCH) {
+        const frame f = {smaller(count - done, FORMULA_BATCH), true, {t->indices, 0}, {t->offsets, 0}, 0};
+        uint64_t *const operands[] = {(uint64_t *)masses + done, (uint64_t *)largest + done};
+        draw_part(t, 1, &f, operands, operands[0]);
+    }
+}
+
+INLINE void divide_sized(real *weights, int64_t rows, const int64_t classes) {
+    for (; rows--; weights += classes) {
+        double total = 0;
+        for (int64_t c = 0; c < classes; c++) total += weights[c];
+        total = total > 0 ? total : 1;
+        for (int64_t c = 0; c < classes; c++) weights[c] /= total;
+    }
+}
+
+static void divide_by_totals(real *weights, int64_t rows, int64_t classes) {
+    switch (classes) {
+    case 2: divide_sized(weights, rows, 2); break;
+    case 3: divide_sized(weights, rows, 3); break;
+    case 4: divide_sized(weights, rows, 4); break;
+    default: divide_sized(weights, rows, classes);
+    }
+}
+
+bool fill_shares(const fill_job *job, int64_t begin, int64_t end) {
+    row_tile t;
+    if (!open_rows(&t, job, begin, end, 3)) return false;
+    uint64_t *parameters = t.elements[0], *masses = t.elements[1];
+    for (int64_t row = begin; row < end; row += t.rows) {
+        read_rows(&t, end - row);
+        if (rows_differ(job) || row == begin) read_vectors(&t, (real *)parameters);
+        draw_masses(&t, parameters, masses);
+        uint64_t signs = 0;
+        for (int64_t i = 0; i < t.rows * t.classes->length; i++) signs |= masses[i];
+        if (signs >> 63) weigh_masses(&t, (real *)masses, (real *)t.elements[2]);
+        divide_by_totals((real *)masses, t.rows, t.classes->length);
+        write_rows(&t, masses);
+    }
+    close_rows(&t);
+    return true;
+}

@@ -1,0 +1,101 @@
+"""What one thread does for a formula: an element, or for some vector draws a whole row."""
+
+from collections.abc import Sequence
+
+from opake._backends.cuda import floats
+from opake._backends.cuda.flow import load_if, repeated_while, replaced_if, store, when
+from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.variants import Place, StridedJob, Variant
+from opake._backends.cuda.words import Block
+from opake._backends.emitters import ptx
+from opake._core.control import Body
+from opake._core.distribution import Distribution, Shares, Splits
+from opake._core.dtypes import TYPES
+
+Job, Registers = StridedJob[Register], list[Register]
+
+
+def is_array(job: Job, operand: int) -> Register:
+    return (job.arrays & 2 << operand) > 0
+
+
+def write_item(
+    variant: Variant, job: Job, origin: Block, place: Place[Register], run: Place[Register], setup: Registers
+) -> None:
+    assert variant.formula
+    record = variant.formula.record(variant.element)
+    if isinstance(record.result, Shares):
+        return _write_shares(record.result, job, origin, place, run)
+    if isinstance(record.result, Splits):
+        return _store(job, place.out, _split_down(record.result, job, origin, place, run))
+    assert isinstance(record.result, Body)
+    if variant.form == "prepared":
+        given = dict(zip(record.setup, setup, strict=True))
+    else:
+        operands = [load_if(is_array(job, n), at, at) for n, at in enumerate(place.operands)]
+        given = dict(zip(record.operands, operands, strict=True))
+    _store(job, place.out, ptx.element(record.result, given, origin, place.element))
+
+
+def _drawn(part: Distribution, operands: Sequence[Register], origin: Block, index: Register) -> Register:
+    record = part.record(TYPES[part.types[0]])
+    assert isinstance(record.result, Body)
+    return ptx.element(record.result, dict(zip(record.operands, operands, strict=True)), origin, index)
+
+
+def _operand(job: Job, number: int, place: Place[Register], run: Place[Register], distance: Register) -> Register:
+    at = place.operands[number] + distance * run.operands[number]
+    return load_if(is_array(job, number), at, at)
+
+
+def _write_shares(shares: Shares, job: Job, origin: Block, place: Place[Register], run: Place[Register]) -> None:
+    """The row is drawn three times, which needs no memory: for its extremes, its total and itself."""
+    zero = job.run_length.like(0)
+
+    def step(state: Registers) -> Registers:
+        sweep, c, least, most, total = state
+        mass = _drawn(shares.mass, [_operand(job, 0, place, run, c)], origin, place.element + c)
+        least, most = choose(mass < least, mass, least), choose(mass > most, mass, most)
+        largest = choose(least < 0.0, most, 0.0)
+        weight = _drawn(shares.weight, [mass.as_bits(), largest.as_bits()], origin, zero)
+        with when(sweep.equals(2)):
+            _store(job, place.out + c * run.out, weight / choose(total > 0.0, total, 1.0))
+        goes_on = c + 1 < job.run_length
+        total = choose(sweep.equals(1), total + weight, total)
+        return [choose(goes_on, sweep, sweep + 1), choose(goes_on, c + 1, 0), least, most, total]
+
+    real = zero.as_float()
+    repeated_while(lambda state: state[0] < 3, [zero, zero, real, real.like(float("-inf")), real], step)
+
+
+def _split_down(splits: Splits, job: Job, origin: Block, place: Place[Register], run: Place[Register]) -> Register:
+    """Each class follows its own path from the root."""
+    own, classes = place.along_run, job.run_length
+    (root,) = repeated_while(lambda s: s[0] * 2 < classes, [own.like(1)], lambda s: [s[0] * 2])
+
+    def step(state: Registers) -> Registers:
+        span, count = state
+        node = own & span * -2 | span
+
+        def split() -> Registers:
+            weights = [_operand(job, n, place, run, node - own) for n in (1, 2)]
+            left = _drawn(splits.split, [count, *weights], origin, place.element + (node - own))
+            return [choose(own < node, left, count - left)]
+
+        return [span >> 1, *replaced_if((node < classes) & (count > 0), [count], split)]
+
+    return repeated_while(lambda state: state[0] > 0, [root, _operand(job, 0, place, run, own.like(0))], step)[1]
+
+
+def _store(job: Job, address: Register, result: Register) -> None:
+    def stored(size: int) -> Register:
+        if not result.is_float:
+            return choose(result < job.storage_detail, result, job.storage_detail).resized(8 * size)
+        if size >= 4:
+            return (result if size == 8 else result.to_float32()).as_bits()
+        halves = [floats.narrowed(result.to_float32(), TYPES[t]) for t in ("bfloat16", "float16")]
+        return choose(job.storage_detail > 0, *halves)
+
+    for size in (2, 4, 8) if result.is_float else (1, 2, 4, 8):
+        with when(job.stored_size.equals(size)):
+            store(address, [stored(size)])
