@@ -23,6 +23,7 @@ TUNED = [
     if isinstance(each.record(dtypes.TYPES[each.types[0]]).result, distribution.Transformed)
 ]
 FORMULAS = [name for name in PUBLIC if name not in TUNED]
+VECTORS = [name for name, each in PUBLIC.items() if each.is_vector]
 TUNED_ROWS = [(draw, dtype) for draw in TUNED for dtype in TYPES[draw]]
 TYPED_ROWS = [*TUNED_ROWS, *[(draw, TYPES[draw][0]) for draw in FORMULAS]]
 #: With None, each generated case picks a type.
@@ -61,6 +62,11 @@ def plain_parameters(draw):
     )
 
 
+def repeated(value, shape):
+    """An array full of one value of a parameter, which may be a vector."""
+    return np.full((*np.atleast_1d(shape).astype(int), *np.shape(value)), value)
+
+
 def mixed_parameters(sets, shape, seed=0):
     """Arrays in which each element has one of these sets."""
     picks = np.random.default_rng(seed).integers(len(sets), size=shape)
@@ -85,7 +91,10 @@ def is_valid(draw, dtype, parameters):
 @st.composite
 def _near_an_example(choose, draw, dtype):
     example = choose(st.sampled_from([e for e in examples(draw) if is_valid(draw, dtype, e)]))
-    moved = {name: type(x)(x * choose(st.floats(0.25, 4))) for name, x in example.items()}
+    moved = {
+        name: x if isinstance(x, list) else type(x)(x * choose(st.floats(0.25, 4)))
+        for name, x in example.items()
+    }
     return moved if choose(st.booleans()) and is_valid(draw, dtype, moved) else dict(example)
 
 
@@ -151,7 +160,7 @@ def _far_regions(choose):
     """Small parts of a huge array, some across a carry in the block number."""
     carry = st.sampled_from([2**33, 2**34, 3 * 2**34]).flatmap(lambda n: st.integers(n - 900, n))
     start, step = choose(carry | st.integers(0, 2**50)), choose(st.sampled_from([1, 1, 1, 2, 7]))
-    return (3, 2**52), (
+    return (3, 2**51), (
         choose(_slices(3)),
         slice(start, start + choose(st.sampled_from([2100, 1000, 1801, 30, 1])), step),
     )
@@ -182,7 +191,13 @@ class Case:
         return np.asarray(index)
 
     def result_shape(self):
-        return np.shape(self.offset) + self.indices().shape
+        return np.shape(self.offset) + self.indices().shape + self.classes()
+
+    def classes(self):
+        vector = (
+            self.parameters[PUBLIC[self.draw].parameters[-1].name] if self.draw in VECTORS else 0
+        )
+        return np.shape(vector)[-1:]
 
     def expected(self):
         index, offset = self.indices(), reference.u64(self.offset)
@@ -203,7 +218,7 @@ def cases(choose, draw, dtype):
         shape, region = choose(_far_regions())
     offset = choose(offsets | st.lists(seeds, min_size=1, max_size=3).map(reference.u64))
     case = Case(draw, dtype, choose(seeds), shape, offset, region, {})
-    arrays = array_parameters(draw, dtype, case.result_shape())
+    arrays = array_parameters(draw, dtype, np.shape(offset) + case.indices().shape)
     case.parameters = choose(arrays | scalar_parameters(draw, dtype))
     return case
 

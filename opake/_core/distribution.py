@@ -67,7 +67,7 @@ class Shares(NamedTuple):
 
 
 class Splits(NamedTuple):
-    """A vector's answer: the count is dealt down a binary tree of the classes (docs/spec/vectors.md).
+    """A vector's answer: the count is dealt down a tree of the classes (docs/spec/vectors.md).
 
     `split` takes a count and the weights on the left and the right, and draws what goes left.
     """
@@ -115,7 +115,9 @@ class Distribution:
 
     @functools.cached_property
     def operand_kinds(self) -> tuple[Kind, ...]:
-        kinds: list[Kind] = ["real" if p.kind in ("real", "vector") else "integer" for p in self.parameters]
+        kinds: list[Kind] = [
+            "real" if p.kind in ("real", "vector") else "integer" for p in self.parameters
+        ]
         kinds += ["real" for p in self.parameters if p.kind == "bound"]
         return tuple(kinds)
 

@@ -39,7 +39,7 @@ def open_unit(pair: Value) -> Value:
     return (coarse + fine).at_most(BELOW_ONE)
 
 
-def _split(x: Value) -> tuple[Value, Value]:
+def split_exponent(x: Value) -> tuple[Value, Value]:
     """`m` within a factor sqrt(2) of 1, and `e`, with ``x = m * 2**e``."""
     shifted = x.as_bits() + ((1023 << 52) - _ROOT_HALF_BITS)
     m = ((shifted & 2**52 - 1) + _ROOT_HALF_BITS).as_real()
@@ -51,41 +51,41 @@ def _atanh_excess(s: Value) -> Value:
     return s * z * polynomial(ATANH_64, z)
 
 
-def _log_of_parts(s: Value, e: Value) -> Value:
+def log_of_parts(s: Value, e: Value) -> Value:
     half = (s + _atanh_excess(s)) + e * HALF_LN2_64
     return half + half
 
 
 def plain_log(x: Value) -> Value:
     """`log`, for a finite `x` of at least SMALLEST_NORMAL."""
-    m, e = _split(x)
-    return _log_of_parts((m - 1) / (m + 1), e)
+    m, e = split_exponent(x)
+    return log_of_parts((m - 1) / (m + 1), e)
 
 
 def log(x: Value) -> Value:
     """For `x` from 0 to infinity."""
     tiny = x < SMALLEST_NORMAL
-    m, e = _split(x * choose(tiny, 2.0**64, 1.0))
-    finite = _log_of_parts((m - 1) / (m + 1), choose(tiny, e - 64, e))
+    m, e = split_exponent(x * choose(tiny, 2.0**64, 1.0))
+    finite = log_of_parts((m - 1) / (m + 1), choose(tiny, e - 64, e))
     return choose(x.equals(0), -math.inf, choose(x < math.inf, finite, x))
 
 
 def _split_one_plus(x: Value) -> tuple[Value, Value]:
-    m, e = _split(1 + x)
+    m, e = split_exponent(1 + x)
     excess = choose(e.equals(0), x, m - 1)
     return excess / (excess + 2), e
 
 
 def log1p(x: Value) -> Value:
     """``ln(1 + x)``, for a finite `x` above -1."""
-    return choose(abs(x) < 2.0**-54, x, _log_of_parts(*_split_one_plus(x)))
+    return choose(abs(x) < 2.0**-54, x, log_of_parts(*_split_one_plus(x)))
 
 
 def log1p_minus_x(x: Value) -> Value:
     """``ln(1 + x) - x`` without the cancellation, for a finite `x` above -1."""
     s, e = _split_one_plus(x)
     excess = _atanh_excess(s)
-    return choose(e.equals(0), (excess + excess) - x * s, _log_of_parts(s, e) - x)
+    return choose(e.equals(0), (excess + excess) - x * s, log_of_parts(s, e) - x)
 
 
 def exp(x: Value) -> Value:

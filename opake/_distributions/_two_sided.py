@@ -6,7 +6,7 @@
 from typing import NamedTuple
 
 from opake._core.formula import Value, choose
-from opake._distributions._elementary import _log_of_parts, _split, fraction_of, plain_log
+from opake._distributions._elementary import fraction_of, log_of_parts, plain_log, split_exponent
 
 
 class Uniform(NamedTuple):
@@ -35,9 +35,9 @@ class Uniform(NamedTuple):
 
 def sharp_log(x: Value, x_minus_1: Value) -> Value:
     """`plain_log`, which near 1 reads the digits that `x` has lost from `x_minus_1`."""
-    m, e = _split(x)
+    m, e = split_exponent(x)
     excess = choose(e.equals(0), x_minus_1, m - 1)
-    return _log_of_parts(excess / (excess + 2), e)
+    return log_of_parts(excess / (excess + 2), e)
 
 
 def log_uniform(pair: Value) -> Value:

@@ -103,7 +103,9 @@ def check_rules(
     if broken := flags & ~SWITCH_FLAG:
         earliest = (broken & -broken).bit_length() - 1
         record: Any = distribution.record(element)
-        words = (record.result.excess if broken == EXCESS_FLAG else record.rules[earliest][1]).split(" ")
+        words = (
+            record.result.excess if broken == EXCESS_FLAG else record.rules[earliest][1]
+        ).split(" ")
         raise ConfigurationError(" ".join([(names or {}).get(word, word) for word in words]))
     return bool(flags)
 

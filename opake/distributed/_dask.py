@@ -81,7 +81,8 @@ class _Source:
 
     def __init__(self, whole: SplitDraw) -> None:
         self.whole = whole
-        self.shape, self.ndim = whole.shape, len(whole.shape)
+        self.shape = whole.shape + whole.classes
+        self.ndim = len(self.shape)
         self.dtype = TYPES[whole.dtype].numpy
 
     def __getitem__(self, index: Any) -> NDArray[Any]:

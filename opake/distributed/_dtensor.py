@@ -40,7 +40,7 @@ def fill_dtensor(
         this under ``torch.no_grad()``.
     **parameters
         The draw's parameters and `offset`. Arrays broadcast against the whole tensor, and an array
-        of offsets has the shape of its leading axes.
+        of offsets has the shape of its leading axes. A vector draw's classes are its last axis.
 
     Returns
     -------
@@ -66,7 +66,9 @@ def _fill(draw: Callable[..., Any], key: RngKey, tensor: Any, parameters: dict[s
     held = _held_indices(tensor)
     local = tensor.to_local()
     _arrays.writable(local, "tensor")
-    whole = split_draw(draw, key, shape, offset, parameters, local.new_empty)
+    whole = split_draw(draw, key, shape, offset, parameters, local)
+    if np.ndim(offset) > len(whole.shape):
+        raise ConfigurationError("offset must have no axis for the classes of a vector draw")
     if held is None:
         return
     expected = tuple([sum(map(len, runs)) for runs in held])

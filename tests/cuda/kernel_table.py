@@ -40,7 +40,7 @@ def formula_variants():
         Variant(draw, dtype, form, 1, formula=PUBLIC[draw])
         for draw in FORMULAS
         for dtype in dict.fromkeys(formula_type(PUBLIC[draw], TYPES[t]) for t in PUBLIC[draw].types)
-        for form in ("prepared", "raw")
+        for form in ["raw"] + ["prepared"] * (not PUBLIC[draw].is_vector)
     ]
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import opake
@@ -21,6 +21,7 @@ from tests.draw_table import (
     TUNED,
     TUNED_ROWS,
     TYPES,
+    VECTORS,
     Case,
     Layout,
     assert_same_bits,
@@ -89,10 +90,12 @@ def test_new_arrays_and_any_layout_get_the_reference_and_neighbours_nothing(
     check_layout(case, data.draw(aligned_layouts(case.result_shape(), dtype)))
 
 
+@pytest.mark.parametrize("draw", ["gamma", *VECTORS])
+@settings(max_examples=settings().max_examples // 2)
 @given(grid=grids, data=st.data())
-def test_the_same_for_the_kernels_that_all_formulas_share(use_grid, grid, data):
+def test_the_same_for_the_kernels_that_all_formulas_share(use_grid, draw, grid, data):
     use_grid(grid)
-    case = data.draw(cases("gamma", None))
+    case = data.draw(cases(draw, None))
     assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
     check_layout(case, data.draw(aligned_layouts(case.result_shape(), case.dtype)))
 
@@ -113,6 +116,18 @@ def test_large_operands_go_a_piece_at_a_time(monkeypatch, draw, shapes):
     first, second = (np.random.default_rng(0).uniform(1, 2, shape) for shape in shapes)
     parameters = dict(zip(examples(draw)[0], [first, (second + 1).astype("f2")], strict=True))
     case = Case(draw, "float32", 1, (9, 900), [3, 4], np.s_[2:5, 100:800], parameters)
+    assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
+
+
+@pytest.mark.parametrize("draw", VECTORS)
+@pytest.mark.parametrize("shape", [(1,), (37,), (9, 2), (9, 1, 16)])
+def test_any_number_of_classes_and_rows_that_go_a_piece_at_a_time(monkeypatch, draw, shape):
+    monkeypatch.setattr(staging, "PIECE", 20)
+    vector = np.random.default_rng(0).uniform(0, 1 / shape[-1], shape).astype("f4")
+    parameters = (
+        {"alpha": vector} if draw == "dirichlet" else {"pvals": vector, "n": np.arange(9) ** 4}
+    )
+    case = Case(draw, TYPES[draw][0], 1, (9, 9), [3, 4], None, parameters)
     assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
 
 

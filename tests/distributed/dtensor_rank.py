@@ -21,7 +21,7 @@ from opake.distributed import fill_dtensor
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, normal
 from tests import reference
-from tests.draw_table import TYPED_ROWS, plain_parameters
+from tests.draw_table import TYPED_ROWS, VECTORS, plain_parameters
 
 # Even, uneven, too short for some ranks to get anything, and empty.
 SHAPES = [(12, 24), (7, 5), (1, 2), (5, 3, 9), (0, 3)]
@@ -81,12 +81,24 @@ def fsdp_over_tensor_parallelism(mesh):
 
 def every_draw_and_type(mesh):
     for draw, dtype in TYPED_ROWS:
+        if draw in VECTORS:
+            continue
         local = torch.zeros(5, 3, dtype=getattr(torch, dtype))
         tensor = DTensor.from_local(local, mesh, [Shard(1)])
         fill_dtensor(getattr(opake.random, draw), key(1), tensor, **plain_parameters(draw))
         index = np.hsplit(reference.indices(tensor.shape), mesh.size())[mesh.get_rank()]
         expected = getattr(reference, draw)(1, 0, index, dtype, **plain_parameters(draw))
         assert local.tolist() == expected.tolist()
+
+
+def vector_draws_sharded_by_rows_or_by_classes(mesh):
+    for draw, placement in itertools.product(VECTORS, [Shard(0), Shard(1)]):
+        function, parameters = getattr(opake.random, draw), plain_parameters(draw)
+        expected = torch.tensor(getattr(reference, draw)(1, 0, range(7), **parameters))
+        tensor = split(torch.zeros_like(expected), mesh, [placement])
+        assert_holds(fill_dtensor(function, key(1), tensor, **parameters), expected)
+        with pytest.raises(ConfigurationError, match="must end"):
+            fill_dtensor(function, key(1), split(expected.T, mesh, [placement]), **parameters)
 
 
 def array_parameters_and_offsets(mesh):
@@ -176,6 +188,7 @@ CHECKS = [
     strided_shards,
     fsdp_over_tensor_parallelism,
     every_draw_and_type,
+    vector_draws_sharded_by_rows_or_by_classes,
     array_parameters_and_offsets,
     transposed_shards,
     ranks_fill_alone_and_draw_only_their_shard,

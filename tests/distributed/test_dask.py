@@ -48,7 +48,7 @@ def test_any_chunking_equals_the_reference(draw, data):
     several = st.lists(draw_table.seeds, max_size=4).map(reference.u64)
     offset = data.draw(draw_table.offsets | several)
     case = Case(draw, dtype, data.draw(draw_table.seeds), shape, offset, None, {})
-    arrays = draw_table.array_parameters(draw, dtype, case.result_shape())
+    arrays = draw_table.array_parameters(draw, dtype, np.shape(offset) + shape)
     case.parameters = data.draw(arrays | draw_table.scalar_parameters(draw, dtype))
     chunks = data.draw(chunkings(case.result_shape()) | st.sampled_from(["auto", -1, 4]))
     options = {"chunks": chunks, "dtype": dtype, "offset": offset, **case.parameters}

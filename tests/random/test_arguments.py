@@ -23,7 +23,7 @@ def test_default_types_and_small_shapes(name):
     first = getattr(reference, name)(11, 0, 0, **parameters)
     assert_same_bits(draw(KEY, (), **parameters), first)
     assert_same_bits(draw(KEY, **parameters), first)
-    assert draw(KEY, (3, 0, 2), **parameters).shape == (3, 0, 2)
+    assert draw(KEY, (3, 0, 2), **parameters).shape == (3, 0, 2, *first.shape)
 
 
 @pytest.mark.parametrize("dtype", [float, np.float64, "float64", "f8", np.dtype("d")])

@@ -13,6 +13,7 @@ from tests.draw_table import (
     FLOATS,
     FORMULAS,
     ROWS,
+    VECTORS,
     Case,
     assert_same_bits,
     cases,
@@ -21,6 +22,7 @@ from tests.draw_table import (
     mixed_parameters,
     offsets,
     plain_parameters,
+    repeated,
     seeds,
     widest_type,
 )
@@ -72,9 +74,9 @@ def test_methods_mix_within_vectors_over_several_batches_and_one_at_a_time(each_
 @pytest.mark.parametrize("draw", FORMULAS)
 def test_a_scalar_equals_an_array_of_it_in_a_long_threaded_draw(draw):
     opake.set_num_threads(2)
-    count, function = 2**18 + 5, getattr(opake.random, draw)
+    count, function = 2**17 + 5 if draw in VECTORS else 2**18 + 5, getattr(opake.random, draw)
     for example in examples(draw):
-        arrays = {name: np.full(count, value) for name, value in example.items()}
+        arrays = {name: repeated(value, count) for name, value in example.items()}
         options = {"dtype": widest_type(draw), "offset": 9}
         assert_same_bits(
             function(key(3), count, **example, **options),

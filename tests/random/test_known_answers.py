@@ -68,9 +68,9 @@ def test_words_are_randomgens(isa, seed, offset):
 def reference_digest(row):
     index, draw = np.arange(_self_check.COUNT), getattr(reference, row.draw)
     place = _self_check.SEED, _self_check.OFFSET, index, row.dtype
-    expected = np.array([draw(*place, **example) for example in row.examples])
+    expected = np.concatenate([draw(*place, **example).ravel() for example in row.examples])
     if row.dtype == "bfloat16":
-        expected = expected.view(np.uint16)[..., 1::2]
+        expected = expected.view(np.uint16)[1::2]
     return _self_check.digest(expected.tobytes())
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import opake.random
 from opake.random import RngKey, key
-from tests.draw_table import TYPES, assert_same_bits, examples
+from tests.draw_table import TYPES, assert_same_bits, examples, repeated
 
 KEY = key(11)
 SHAPES = [None, None, (), 1, 5, np.int64(8), (8,), (3, 8), (8, 3), 0, -1, True, (2,) * 9, 4097]
@@ -16,7 +16,7 @@ OUTS = [None] * 9 + [np.zeros(8), np.zeros((3, 8), "f4"), np.zeros(16)[::2], np.
 
 
 def forms(value):
-    arrays = [np.full(shape, value) for shape in ((), 1, 8, (3, 8))]
+    arrays = [repeated(value, shape) for shape in ((), 1, 8, (3, 8))]
     return [*[value] * 9, arrays[0][()], *arrays, arrays[2].astype("f4"), -1, 3, np.nan, True]
 
 

@@ -32,8 +32,8 @@ def values(tensor):
 @pytest.mark.parametrize(("draw", "dtype"), TYPED_ROWS)
 def test_tensors_are_filled_in_place(draw, dtype):
     case = Case(draw, dtype, 4, (7, 150), 2, None, plain_parameters(draw))
-    whole = torch.zeros(300, 7, dtype=getattr(torch, dtype))
-    for out in (torch.empty(7, 150, dtype=whole.dtype), whole[1::2].T):
+    whole = torch.zeros(300, 7, *case.classes(), dtype=getattr(torch, dtype))
+    for out in (whole.new_empty(case.result_shape()), whole[1::2].transpose(0, 1)):
         assert case.run(out=out) is out
         assert_same_bits(values(out), case.expected())
     assert not values(whole[::2]).any()

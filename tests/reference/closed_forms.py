@@ -3,13 +3,13 @@
 import numpy as np
 
 from tests.reference.planes import (
-    _logarithm,
-    _split,
     draws,
     first_accepted,
     inverted_normal,
     ln,
     ln1p,
+    logarithm,
+    split_exponent,
 )
 from tests.reference.stream import COEFFICIENTS, exp, polynomial
 
@@ -28,9 +28,9 @@ def from_one(w):
 
 
 def lnd(x, d):
-    m, e = _split(x)
+    m, e = split_exponent(x)
     f = np.where(e == 0, d, m - 1)
-    return _logarithm(f / (f + 2), e)
+    return logarithm(f / (f + 2), e)
 
 
 def unit_exponential(w):

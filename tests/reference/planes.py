@@ -83,7 +83,7 @@ def unit(pair):
     return np.minimum(stream.open_unit64(pair >> 32, pair & stream.LOW), 1 - 2.0**-53)
 
 
-def _split(x):
+def split_exponent(x):
     m, e = np.frexp(x)
     small = m < math.sqrt(0.5)
     return np.where(small, m + m, m), (e - small).astype(float)
@@ -93,28 +93,28 @@ def _excess(s):
     return s * (s * s) * polynomial("ATANH_64", s * s)
 
 
-def _logarithm(s, e):
+def logarithm(s, e):
     return 2 * ((s + _excess(s)) + e * COEFFICIENTS["HALF_LN2_64"][0])
 
 
 def ln(x):
-    m, e = _split(x)
-    return np.select([x == 0, x == np.inf], [-np.inf, np.inf], _logarithm((m - 1) / (m + 1), e))
+    m, e = split_exponent(x)
+    return np.select([x == 0, x == np.inf], [-np.inf, np.inf], logarithm((m - 1) / (m + 1), e))
 
 
 def _split_one_plus(x):
-    m, e = _split(1 + x)
+    m, e = split_exponent(1 + x)
     f = np.where(e == 0, x, m - 1)
     return f / (f + 2), e
 
 
 def ln1p(x):
-    return np.where(abs(x) < 2.0**-54, x, _logarithm(*_split_one_plus(x)))
+    return np.where(abs(x) < 2.0**-54, x, logarithm(*_split_one_plus(x)))
 
 
 def ln1pmx(x):
     s, e = _split_one_plus(x)
-    return np.where(e == 0, 2 * _excess(s) - x * s, _logarithm(s, e) - x)
+    return np.where(e == 0, 2 * _excess(s) - x * s, logarithm(s, e) - x)
 
 
 def upper_quantile(p):

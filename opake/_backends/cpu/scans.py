@@ -29,7 +29,9 @@ def flags(distribution: Distribution, element: ElementType, operands: Sequence[O
     return found
 
 
-def _row_scan(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> engine.Scan:
+def _row_scan(
+    distribution: Distribution, element: ElementType, operands: Sequence[Operand]
+) -> engine.Scan:
     """Over each stored row of the vector parameter."""
     own = only(operands, [len(operands) - 1])
     assert isinstance(own[-1], View)
@@ -38,7 +40,9 @@ def _row_scan(distribution: Distribution, element: ElementType, operands: Sequen
     return engine.Scan(distribution, element, 0, own, axes, by_rows=True)
 
 
-def tree_weights(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> NDArray[Any]:
+def tree_weights(
+    distribution: Distribution, element: ElementType, operands: Sequence[Operand]
+) -> NDArray[Any]:
     """For `Splits`: the weights on the left, and on the right, of the node at each class."""
     vector = operands[-1]
     assert isinstance(vector, View)
@@ -47,7 +51,9 @@ def tree_weights(distribution: Distribution, element: ElementType, operands: Seq
     return weights.view(np.uint64)
 
 
-def _element_flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:
+def _element_flags(
+    distribution: Distribution, element: ElementType, operands: Sequence[Operand]
+) -> int:
     if distribution.adds:
         operands = (0, *operands[1:])
     arrays = [each for each in operands if type(each) is View]

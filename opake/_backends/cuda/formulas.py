@@ -20,7 +20,12 @@ def is_array(job: Job, operand: int) -> Register:
 
 
 def write_item(
-    variant: Variant, job: Job, origin: Block, place: Place[Register], run: Place[Register], setup: Registers
+    variant: Variant,
+    job: Job,
+    origin: Block,
+    place: Place[Register],
+    run: Place[Register],
+    setup: Registers,
 ) -> None:
     assert variant.formula
     record = variant.formula.record(variant.element)
@@ -37,19 +42,27 @@ def write_item(
     _store(job, place.out, ptx.element(record.result, given, origin, place.element))
 
 
-def _drawn(part: Distribution, operands: Sequence[Register], origin: Block, index: Register) -> Register:
+def _drawn(
+    part: Distribution, operands: Sequence[Register], origin: Block, index: Register
+) -> Register:
     record = part.record(TYPES[part.types[0]])
     assert isinstance(record.result, Body)
-    return ptx.element(record.result, dict(zip(record.operands, operands, strict=True)), origin, index)
+    return ptx.element(
+        record.result, dict(zip(record.operands, operands, strict=True)), origin, index
+    )
 
 
-def _operand(job: Job, number: int, place: Place[Register], run: Place[Register], distance: Register) -> Register:
+def _operand(
+    job: Job, number: int, place: Place[Register], run: Place[Register], distance: Register
+) -> Register:
     at = place.operands[number] + distance * run.operands[number]
     return load_if(is_array(job, number), at, at)
 
 
-def _write_shares(shares: Shares, job: Job, origin: Block, place: Place[Register], run: Place[Register]) -> None:
-    """The row is drawn three times, which needs no memory: for its extremes, its total and itself."""
+def _write_shares(
+    shares: Shares, job: Job, origin: Block, place: Place[Register], run: Place[Register]
+) -> None:
+    """Drawing the row three times needs no memory: for its extremes, its total and itself."""
     zero = job.run_length.like(0)
 
     def step(state: Registers) -> Registers:
@@ -65,10 +78,14 @@ def _write_shares(shares: Shares, job: Job, origin: Block, place: Place[Register
         return [choose(goes_on, sweep, sweep + 1), choose(goes_on, c + 1, 0), least, most, total]
 
     real = zero.as_float()
-    repeated_while(lambda state: state[0] < 3, [zero, zero, real, real.like(float("-inf")), real], step)
+    repeated_while(
+        lambda state: state[0] < 3, [zero, zero, real, real.like(float("-inf")), real], step
+    )
 
 
-def _split_down(splits: Splits, job: Job, origin: Block, place: Place[Register], run: Place[Register]) -> Register:
+def _split_down(
+    splits: Splits, job: Job, origin: Block, place: Place[Register], run: Place[Register]
+) -> Register:
     """Each class follows its own path from the root."""
     own, classes = place.along_run, job.run_length
     (root,) = repeated_while(lambda s: s[0] * 2 < classes, [own.like(1)], lambda s: [s[0] * 2])
@@ -84,7 +101,9 @@ def _split_down(splits: Splits, job: Job, origin: Block, place: Place[Register],
 
         return [span >> 1, *replaced_if((node < classes) & (count > 0), [count], split)]
 
-    return repeated_while(lambda state: state[0] > 0, [root, _operand(job, 0, place, run, own.like(0))], step)[1]
+    return repeated_while(
+        lambda state: state[0] > 0, [root, _operand(job, 0, place, run, own.like(0))], step
+    )[1]
 
 
 def _store(job: Job, address: Register, result: Register) -> None:

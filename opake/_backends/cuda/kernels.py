@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from opake._backends.cuda import draws, formulas
-from opake._backends.cuda.formulas import is_array
 from opake._backends.cuda.flow import load, load_if, replaced_if, store, when
+from opake._backends.cuda.formulas import is_array
 from opake._backends.cuda.numba_hooks import cuda, device_function
-from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.registers import Register
 from opake._backends.cuda.variants import (
     PLACE_FIELDS,
     VECTOR_BYTES,
@@ -21,9 +21,7 @@ from opake._backends.cuda.variants import (
     Variant,
 )
 from opake._backends.cuda.words import Block
-from opake._core.control import Body
 from opake._core.cuda_driver import LOWEST_CAPABILITY
-from opake._core.dtypes import TYPES
 from opake._core.keys import CIPHERS
 
 uint32, uint64, void = cuda.types.uint32, cuda.types.uint64, cuda.types.void

@@ -136,7 +136,9 @@ def _walk(
             distribution.name, name, "prepared" if is_prepared else "raw", formula=distribution
         )
     moving = values[: 1 + variant.operand_count]
-    axes = (vector_axes if distribution.is_vector else filled_axes)(destination, request.steps, moving)
+    axes = (vector_axes if distribution.is_vector else filled_axes)(
+        destination, request.steps, moving
+    )
     _, _, index_step, offset_step, *_ = axes[-1]
     is_run = index_step == 1 and offset_step == 0
     run_length, *run = axes.pop() if is_run else (1, element.size, 1, *[0] * len(moving))

@@ -72,7 +72,7 @@ def setup_function(setup: Sequence[Value]) -> str:
 
 def draw_function(body: Body) -> str:
     writer = _Writer()
-    lines = ["const int attempt = 0;", *writer.statements(body.statements)]
+    lines = ["__attribute__((unused)) const int attempt = 0;", *writer.statements(body.statements)]
     lines.append(f"return {writer.bits(body.results[0])};")
     arguments = "const word_source *source, block_counter origin, uint64_t index"
     return _function(f"uint64_t NAME({arguments}, const uint64_t *operands)", lines)
