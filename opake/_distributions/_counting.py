@@ -8,9 +8,8 @@ from opake._distributions._elementary import ROUNDER, fraction_of, open_unit, sm
 from opake._distributions._rounding import with_sign_of
 
 _LEAST_MEAN_TO_REJECT = 32
-_LONGEST_SEARCH = 128
-# This changes no value. Gathering the elements for another turn costs more than a turn does.
-_STEPS_A_TURN = 16
+# Any split of 128 or more steps gives the same values. Each further turn costs a gather.
+_TURNS, _STEPS_A_TURN = 8, 16
 # An attempt fails at most 21 times in 100.
 _ATTEMPTS = 24
 _LEVEL_BITS = 11
@@ -44,7 +43,7 @@ def inverted(words: Words, total: Value, growth: Callable[[Value], Value]) -> Va
 
     def search() -> Value:
         start = open_unit(pair) * total
-        return repeated(turn, [0, start, 1.0], _LONGEST_SEARCH // _STEPS_A_TURN)[0]
+        return repeated(turn, [0, start, 1.0], _TURNS)[0]
 
     pair = words.pair(0)
     return tabulated(pair, search)
