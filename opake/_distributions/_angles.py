@@ -3,7 +3,7 @@
 import math
 
 from opake._core.formula import Value, choose, constant
-from opake._distributions._rounding import to_real
+from opake._distributions._rounding import to_real, with_sign_of
 
 #: floor(2**1101 / (2 pi)), in 18 words.
 _INVERSE_TURN = """
@@ -22,7 +22,7 @@ def principal_angle(x: Value) -> Value:
     high, low = _window((bits >> 52) - 1024)
     turns = whole * high + _high_product(whole, low)  # in 2**-64ths, so whole turns wrap away
     size = to_real(choose(turns < 0, -turns, turns)) * (math.tau * 2.0**-64)
-    return choose((turns < 0) ^ (x < 0), -size, size)
+    return with_sign_of((turns ^ x.as_bits()).as_real(), size)
 
 
 def _window(start: Value) -> list[Value]:

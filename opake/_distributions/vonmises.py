@@ -47,15 +47,21 @@ def vonmises(element: ElementType, words: Words, mu: Value, kappa: Value) -> Val
     """
     require_finite(mu=mu)
     require(kappa >= 0, "kappa must not be negative or NaN")
-    turns = _turns_from_mode(words, kappa)
+    # With kappa = 0, the first attempt is always accepted.
+    first = _uniform_turns(words.pair())
+    (turns,) = replaced_if(kappa > 0, [first], lambda: [_turns_from_mode(words, kappa)])
     (mode,) = replaced_if(abs(mu) > math.pi, [mu], lambda: [principal_angle(mu)])
     x = mode + math.tau * turns
     x = choose(x > math.pi, x - math.tau, choose(x < -math.pi, x + math.tau, x))
     return x if element.size == 8 else x.at_least(-_NARROW_PI).at_most(_NARROW_PI)
 
 
+def _uniform_turns(pair: Value) -> Value:
+    return (fraction_of(1.0, pair >> 12) - 1.5) + 2.0**-53
+
+
 def _turns_from_mode(words: Words, kappa: Value) -> Value:
-    """The density at `x` turns is ``exp(-kappa * chord**2 / 2)``, and the chord is at least 4|x|."""
+    """At `x` turns, the density is ``exp(-kappa * chord**2 / 2)``, and ``chord >= 4 * |x|``."""
     is_peaked = kappa > math.pi / 8  # where the two proposals are accepted equally often
     # The normal need only lie above the density as far out as `standard_normal` reaches.
     width = ((1 + 10 / kappa) * (1 / math.tau)).at_most(0.25)
@@ -64,8 +70,7 @@ def _turns_from_mode(words: Words, kappa: Value) -> Value:
 
     def attempt(own: Words) -> list[Value]:
         pair = own.pair(0)
-        uniform = (fraction_of(1.0, pair >> 12) - 1.5) + 2.0**-53
-        (v,) = replaced_if(is_peaked, [uniform], lambda: [standard_normal(pair)])
+        (v,) = replaced_if(is_peaked, [_uniform_turns(pair)], lambda: [standard_normal(pair)])
         x = v * spread
         square = (x * x).at_most(0.25)
         chord_per_turn = polynomial(SINE_64, square) * polynomial(COSINE_64, square)
