@@ -3,7 +3,7 @@
 import math
 
 from opake._core.formula import Value, choose, constant
-from opake._distributions._rounding import to_real, with_sign_of
+from opake._distributions._elementary import fraction_of
 
 #: floor(2**1101 / (2 pi)), in 18 words.
 _INVERSE_TURN = """
@@ -21,8 +21,13 @@ def principal_angle(x: Value) -> Value:
     whole = bits & 2**52 - 1 | 2**52
     high, low = _window((bits >> 52) - 1024)
     turns = whole * high + _high_product(whole, low)  # in 2**-64ths, so whole turns wrap away
-    size = to_real(choose(turns < 0, -turns, turns)) * (math.tau * 2.0**-64)
-    return with_sign_of((turns ^ x.as_bits()).as_real(), size)
+    angle = _signed_real(turns) * (math.tau * 2.0**-64)
+    return choose(x < 0, -angle, angle)
+
+
+def _signed_real(integer: Value) -> Value:
+    high = fraction_of(2.0**84, integer >> 32 ^ 2**31) - (2.0**84 + 2.0**63 + 2.0**52)
+    return high + fraction_of(2.0**52, integer & _LOW)
 
 
 def _window(start: Value) -> list[Value]:
