@@ -56,6 +56,7 @@ setup(
         [
             extension("_backends.cpu.engine", "engine", "kernels"),
             extension("_backends.cpu.sampling", "sampling"),
+            extension("_arrays.nesting"),
             extension("_core.eager"),
             extension("_core.native"),
             extension("generator._generator"),

@@ -6,6 +6,7 @@ import pytest
 
 import opake
 from opake._backends.cpu import engine
+from opake._backends.cpu.quota import cpu_quota
 from opake.exceptions import ConfigurationError, InputTypeError
 from tests import reference
 from tests.fresh_interpreter import PRELUDE, run
@@ -49,7 +50,8 @@ def test_a_bad_variable_is_named(name, value):
 
 
 def test_the_default_thread_count():
-    show, cpus = "print(opake.get_num_threads())", str(len(os.sched_getaffinity(0)))
+    show = "print(opake.get_num_threads())"
+    cpus = str(min(len(os.sched_getaffinity(0)), cpu_quota() or 1024))
     assert run(show) == cpus
     assert run(show, OMP_NUM_THREADS="1,4") == run(show, OPAKE_NUM_THREADS="1") == "1"
     assert run(show, OMP_NUM_THREADS="1", OPAKE_NUM_THREADS="999") == cpus

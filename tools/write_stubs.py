@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from opake._core.distribution import Distribution
+from opake._core.dtypes import SPELLINGS
 from opake._distributions import PUBLIC
 
 STUB = Path(__file__).parents[1] / "opake" / "random" / "_draws.pyi"
@@ -10,8 +11,10 @@ STUB = Path(__file__).parents[1] / "opake" / "random" / "_draws.pyi"
 _HEAD = """\
 # Written by tools/write_stubs.py.
 # fmt: off
-# ruff: noqa: E501
-from typing import Any, Literal, NotRequired, TypeAlias, TypedDict, TypeVar, Unpack, overload
+# ruff: noqa: E501, I001
+# mypy: disable-error-code="overload-overlap, overload-cannot-match"
+from typing import Any, Literal, NotRequired, Protocol, TypeAlias, TypedDict, TypeVar
+from typing import Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,23 +24,53 @@ from opake._core.keys import RngKey
 from opake._planning.selection import Region
 from opake.random._addition import add_normal as add_normal
 
+class _HostArray(Protocol):
+    def __array__(self) -> Any: ...
+
+class _CudaArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+
 _Host: TypeAlias = Literal["cpu"] | None
 _Item = TypeVar("_Item", bound=np.generic)
 _Named: TypeAlias = type[_Item] | np.dtype[_Item]
-_Out = TypeVar("_Out")
+_Out = TypeVar("_Out", bound=_HostArray | _CudaArray)
 
 class _Place(TypedDict, total=False):
     offset: Any
     region: Region | None
 """
 
-_OVERLOADS = {
-    "dtype: None = None, out: None = None, device: _Host = None": "NDArray[np.{default}]",
-    "dtype: _Named[_Item], out: None = None, device: _Host = None": "NDArray[_Item]",
-    "dtype: object, out: None = None, device: _Host = None": "NDArray[Any]",
-    "dtype: object = None, out: None = None, device: object": "Any",
-    "dtype: object = None, out: _Out, device: object = None": "_Out",
-}
+_ANY_CALL = "dtype: object = None, out: object = None, device: object = None"
+
+# A bool is an int to a type checker, and an int is a float, so the narrowest goes first.
+_PYTHON_TYPES = {"bool": "bool | np.bool", "int64": "int", "float64": "float"}
+_NUMPY_TYPES = list(dict.fromkeys([*_PYTHON_TYPES, *[each.name for each in SPELLINGS.values()]]))
+
+
+def _spellings(name: str) -> str:
+    texts = [s for s, each in SPELLINGS.items() if isinstance(s, str) and each.name == name]
+    python = f" | type[{_PYTHON_TYPES[name]}]" if name in _PYTHON_TYPES else ""
+    return f"_{name.title()}: TypeAlias = Literal{sorted(texts)}{python}\n".replace("'", '"')
+
+
+def _overloads(draw: Distribution) -> dict[str, str]:
+    """The result for each kind of call."""
+    on_host = {
+        "None = None": f"np.{draw.types[0]}",
+        **{f"_{name.title()}": f"np.{name}" for name in _NUMPY_TYPES if name in draw.types},
+        "_Named[_Item]": "_Item",
+        "object": "Any",
+    }
+    return {
+        **{
+            f"dtype: {dtype}, out: None = None, device: _Host = None": f"NDArray[{item}]"
+            for dtype, item in on_host.items()
+        },
+        "dtype: object = None, out: None = None, device: object": "Any",
+        "dtype: object = None, out: _Out, device: object = None": "_Out",
+        _ANY_CALL: "Any",
+    }
 
 
 def _declarations(draw: Distribution) -> str:
@@ -46,19 +79,24 @@ def _declarations(draw: Distribution) -> str:
         for p in draw.parameters
     ]
     lines = [f"class _{draw.name}(_Place):", *(fields or ["    pass"]), ""]
-    for options, result in _OVERLOADS.items():
+    overloads = [(options, draw.name, result) for options, result in _overloads(draw).items()]
+    if all(p.default is not None for p in draw.parameters):
+        # mypy gives a list of draws the signatures that they have in common.
+        overloads.append((_ANY_CALL, "Place", "Any"))
+    for options, rest, result in overloads:
         arguments = f"key: RngKey, shape: ShapeLike | None = None, *, {options}"
-        returned = result.format(default=draw.types[0])
         lines += [
             "@overload",
-            f"def {draw.name}({arguments}, **rest: Unpack[_{draw.name}]) -> {returned}: ...",
+            f"def {draw.name}({arguments}, **rest: Unpack[_{rest}]) -> {result}: ...",
         ]
     return "\n".join([*lines, ""])
 
 
 def stub() -> str:
     names = f"__all__ = {sorted(['add_normal', *PUBLIC])}\n".replace("'", '"')
-    return "\n".join([_HEAD, names, *map(_declarations, PUBLIC.values())])
+    return "\n".join(
+        [_HEAD, "".join(map(_spellings, _NUMPY_TYPES)), names, *map(_declarations, PUBLIC.values())]
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """The only place that knows NumPy arrays, torch tensors and CUDA arrays apart.
 
-Each library has a module here with `describe`, `empty_like` and `to_host`.
+Each library has a module here with `describe` and `empty_like`, and all but NumPy with `to_host`.
 """
 
 import functools
 import importlib
-import sys
 from types import ModuleType
 from typing import Any
 
@@ -14,9 +13,11 @@ from numpy.typing import NDArray
 
 from opake._arrays import ndarrays
 from opake._arrays.devices import device_index
+from opake._arrays.nesting import visit_arrays
 from opake._arrays.overlap import overlaps_itself
-from opake._core.checks import wrong_type
+from opake._core.checks import MAX_AXES, wrong_type
 from opake._core.dtypes import TYPES, ElementType, item_type
+from opake._core.unreadable import check_stored, check_unmasked, is_tensor
 from opake._core.views import View
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -28,8 +29,7 @@ _GPU_LIBRARIES = "opake.", "cupy", "numba."
 def _library(array: object) -> ModuleType | None:
     if isinstance(array, np.ndarray):
         return ndarrays
-    torch = sys.modules.get("torch")
-    if torch and isinstance(array, torch.Tensor):
+    if is_tensor(array):
         return _load("tensors")
     kind = type(array)
     holder = kind if str(kind.__module__).startswith(_GPU_LIBRARIES) else array
@@ -61,6 +61,8 @@ def _check_aligned(array: View, name: str) -> None:
 
 def _described(array: object, name: str, writing: bool) -> View:
     described: View = _known_library(array, name).describe(array, name, writing)
+    if len(described.shape) > MAX_AXES:
+        raise ConfigurationError(f"{name} may have {MAX_AXES} axes, not {len(described.shape)}")
     if described.device is not None:
         _check_aligned(described, name)
     return described
@@ -104,12 +106,19 @@ def stored_on_host(value: object, name: str) -> NDArray[Any]:
 
     Its items are as they were stored, so bfloat16 may come as BFLOAT16_BITS.
     """
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value
     library = _library(value)
     try:
-        array: NDArray[Any] = library.to_host(value) if library else np.asarray(value)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputTypeError(f"{name} cannot be read as an array: {error}") from error
-    return array
+        if library is not None and library is not ndarrays:
+            array: NDArray[Any] = library.to_host(value)
+            return array
+        if hasattr(value, "__array__"):
+            value = np.asanyarray(value)  # once only, since it may compute or read a file
+        visit_arrays(value, _unmasked_array)
+        return np.asarray(value)
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise _unreadable(name, error) from error
 
 
 def to_host(value: object, name: str) -> NDArray[Any]:
@@ -121,3 +130,30 @@ def to_host(value: object, name: str) -> NDArray[Any]:
 def is_foreign_array(value: object) -> bool:
     """Such an array may have no memory, and NumPy would read it regardless."""
     return _library(value) not in (None, ndarrays)
+
+
+def check_memory(value: object, name: str) -> None:
+    """Refuse a tensor without memory, alone or at any depth of sequences and object arrays.
+
+    Call it on whatever NumPy's own code will read. It leaves masks to NumPy.
+    """
+    try:
+        visit_arrays(value, _stored_array)
+    except (LookupError, ValueError, RuntimeError) as error:
+        raise _unreadable(name, error) from error
+
+
+def _stored_array(value: object) -> NDArray[Any] | None:
+    if is_tensor(value):
+        check_stored(value)
+    return None if is_foreign_array(value) else np.asanyarray(value)
+
+
+def _unmasked_array(value: object) -> NDArray[Any] | None:
+    array = _stored_array(value)
+    check_unmasked(array, "it")
+    return array
+
+
+def _unreadable(name: str, error: Exception) -> InputTypeError:
+    return InputTypeError(f"{name} cannot be read as an array: {error}")

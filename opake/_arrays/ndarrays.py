@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from opake._core.dtypes import ElementType, element_type
 from opake._core.native import address
+from opake._core.unreadable import check_unmasked
 from opake._core.views import View
 from opake.exceptions import ConfigurationError
 
 
 def describe(array: NDArray[Any], name: str, writing: bool) -> View:
+    check_unmasked(array, name)
     plain = np.asarray(array)  # a subclass may misreport its layout
     element = element_type(plain.dtype, f"{name}'s dtype")
     flags = plain.flags
@@ -28,10 +30,6 @@ def allocate(shape: tuple[int, ...], element: ElementType) -> View:
 
 def empty_like(array: NDArray[Any]) -> NDArray[Any]:
     return np.empty_like(array)
-
-
-def to_host(array: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray(array)
 
 
 def view_of(array: NDArray[Any], element: ElementType) -> View:

@@ -8,6 +8,7 @@ from torch.autograd.forward_ad import unpack_dual
 
 from opake._core.dtypes import BFLOAT16_BITS, element_type
 from opake._core.native import prefer_huge_pages
+from opake._core.unreadable import NO_MEMORY, check_stored, lacks_memory
 from opake._core.views import DEFAULT_STREAM, View
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -23,7 +24,8 @@ def describe(tensor: torch.Tensor, name: str, writing: bool) -> View:
         storage, pointer = tensor.untyped_storage(), tensor.data_ptr()
     except RuntimeError as error:
         raise InputTypeError(f"{name} has no memory of its own, as inside torch.func") from error
-    _check_stored(tensor, f"{name}'s storage")
+    if lacks_memory(tensor):
+        raise ConfigurationError(f"{name}'s storage {NO_MEMORY}")
     described = View(tensor, pointer, shape, strides, element, storage=storage)
     if not tensor.is_inference():
         described.on_write = torch.autograd.graph.increment_version
@@ -42,13 +44,17 @@ def empty_like(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:
-    if tensor.layout == torch.strided and not tensor.is_meta:  # torch refuses the others itself
-        _check_stored(tensor, "its storage")
-        if tensor.is_cuda and 0 in tensor.stride() and tensor.numel():
-            # A copy to the host would spell out what is broadcast.
-            lengths = [n if s else 1 for n, s in zip(tensor.shape, tensor.stride(), strict=True)]
-            stored = tensor.as_strided(lengths, tensor.stride()).cpu()
-            tensor = stored.expand(tensor.shape)
+    check_stored(tensor)
+    if (
+        tensor.is_cuda
+        and tensor.layout == torch.strided
+        and 0 in tensor.stride()
+        and tensor.numel()
+    ):
+        # A copy to the host would spell out what is broadcast.
+        lengths = [n if s else 1 for n, s in zip(tensor.shape, tensor.stride(), strict=True)]
+        stored = tensor.as_strided(lengths, tensor.stride()).cpu()
+        tensor = stored.expand(tensor.shape)
     if tensor.dtype != torch.bfloat16:
         return tensor.numpy(force=True)
     return tensor.detach().resolve_neg().view(torch.int16).numpy(force=True).view(BFLOAT16_BITS)
@@ -79,16 +85,3 @@ def _check_autograd(tensor: torch.Tensor, name: str) -> None:
         raise ConfigurationError(f"torch.jit.trace cannot record a fill of {name}")
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")
-
-
-def _check_stored(tensor: torch.Tensor, subject: str) -> None:
-    """FSDP, for one, frees a tensor's storage and keeps its shape."""
-    extent = tensor.numel()
-    if extent == 0:
-        return
-    if not tensor.is_contiguous():
-        extent = 1 + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
-    start = tensor.storage_offset() * tensor.itemsize
-    end = start + extent * tensor.itemsize
-    if tensor.data_ptr() <= start or end > tensor.untyped_storage().nbytes():
-        raise ConfigurationError(f"{subject} is freed, functional, or too small")

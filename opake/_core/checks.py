@@ -1,14 +1,16 @@
 """Checks of scalar arguments, shared by every public function."""
 
 import math
+import operator
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from opake._core.unreadable import check_stored, check_unmasked, is_tensor
 from opake.exceptions import ConfigurationError, InputTypeError
 
-Integer: TypeAlias = int | np.integer[Any]
+Integer: TypeAlias = SupportsIndex
 ShapeLike: TypeAlias = Integer | Sequence[Integer]
 
 MAX_ELEMENTS = 2**56
@@ -25,15 +27,40 @@ def shown(value: int) -> str:
 
 
 def integer(value: object, name: str) -> int:
-    """A Python or NumPy integer as an int. Bools and floats are refused."""
+    """Anything with ``__index__`` as an int, except booleans and arrays that have axes."""
     if type(value) is int:
         return value
     if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
         return int(value)
+    check_unmasked(value, name)
     # torch.compile hands NumPy's integers over as 0-d arrays.
     if isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "iu":
         return int(value)
-    raise wrong_type(name, "an integer", value)
+    if not is_index(value):
+        raise wrong_type(name, "an integer", value)
+    if isinstance(value, bool) or "bool" in str(getattr(value, "dtype", "")):
+        raise InputTypeError(f"{name} must be an integer, not a bool")
+    number = _items(value, name) if is_tensor(value) else value
+    try:
+        return operator.index(number)
+    except TypeError as error:
+        raise wrong_type(name, "an integer", number) from error
+
+
+def is_index(value: object) -> bool:
+    """Whether it is for `integer` to judge. To torch, a tensor of one item is an index too."""
+    return hasattr(type(value), "__index__") and getattr(value, "ndim", 0) == 0
+
+
+def _items(array: Any, name: str) -> Any:
+    """As Python's numbers. A tensor's own ``__index__`` stops short of 2**63."""
+    check_unmasked(array, name)
+    try:
+        if is_tensor(array):
+            check_stored(array)
+        return array.tolist()
+    except (TypeError, RuntimeError) as error:
+        raise InputTypeError(f"{name} cannot be read: {error}") from error
 
 
 def integer_between(value: object, name: str, lowest: int, highest: int) -> int:
@@ -65,10 +92,10 @@ def logical_shape(shape: object, name: str = "shape") -> tuple[int, ...]:
 
 
 def _converted_shape(shape: object, name: str) -> tuple[int, ...]:
-    if isinstance(shape, np.ndarray) and shape.ndim <= 1:
-        shape = shape.tolist()
+    if getattr(shape, "ndim", None) in (0, 1) and hasattr(shape, "tolist"):
+        shape = _items(shape, name)
     if not isinstance(shape, tuple | list):
-        if not isinstance(shape, int | np.integer):
+        if not is_index(shape):
             raise wrong_type(name, "an integer or a tuple of integers", shape)
         shape = (shape,)
     if len(shape) > MAX_AXES:

@@ -58,7 +58,7 @@ def whole_numbers(value: object, name: str) -> NDArray[Any]:
     if not isinstance(value, int | list | tuple | range) and array.dtype != object:
         raise InputTypeError(f"{name} must hold integers, not {_described(value, array)}")
     items = np.array(value, object)
-    return np.array([integer(item, name) for item in items.flat], object).reshape(items.shape)
+    return np.array([integer(item, name) for item in items.ravel()], object).reshape(items.shape)
 
 
 def wrapped(numbers: NDArray[Any]) -> NDArray[Any]:
@@ -68,7 +68,7 @@ def wrapped(numbers: NDArray[Any]) -> NDArray[Any]:
 
 def _low_bits(numbers: int | NDArray[Any], parameter: Parameter) -> Operand:
     if parameter.kind == "integer" and (isinstance(numbers, int) or numbers.dtype == object):
-        for number in [numbers] if isinstance(numbers, int) else numbers.flat:
+        for number in [numbers] if isinstance(numbers, int) else numbers.ravel():
             if not -(2**63) <= number < 2**63:
                 raise ConfigurationError(f"{parameter.name} must fit int64, not be {shown(number)}")
     if isinstance(numbers, int) or numbers.ndim == 0:
@@ -80,7 +80,7 @@ def _nearest_reals(numbers: int | NDArray[Any]) -> Operand:
     if isinstance(numbers, int) or numbers.ndim == 0:
         return _nearest_real(int(numbers))
     if numbers.dtype == object:
-        numbers = np.array([*map(_nearest_real, numbers.flat)], float).reshape(numbers.shape)
+        numbers = np.array([*map(_nearest_real, numbers.ravel())], float).reshape(numbers.shape)
     return array_operand(numbers)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._core.checks import Integer, integer, integer_between, unsigned64, wrong_type
+from opake._core.checks import Integer, integer, integer_between, is_index, unsigned64, wrong_type
 from opake._core.views import row_major
 from opake._planning.operands import whole_numbers, wrapped
 from opake.exceptions import ConfigurationError
@@ -29,7 +29,7 @@ def offsets(offset: object) -> int | NDArray[Any]:
         return unsigned64(offset, "offset")
     numbers = whole_numbers(offset, "offset")
     if numbers.dtype == object:
-        for number in numbers.flat:
+        for number in numbers.ravel():
             unsigned64(number, "offset")
     return wrapped(numbers) if numbers.ndim else int(numbers) % 2**64
 
@@ -42,7 +42,7 @@ def select(shape: tuple[int, ...], region: object) -> Selection:
             lengths.append(len(picked))
             steps.append(step * picked.step if len(picked) > 1 else 0)
             start += step * picked.start if picked else 0
-        elif isinstance(index, int | np.integer):
+        elif is_index(index):
             position = integer_between(index, "an index in region", -length, length - 1)
             start += step * (position % length)
         else:

@@ -2,14 +2,16 @@
 
 import decimal
 import math
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sized
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._core.checks import MAX_ELEMENTS, Integer, integer_between, wrong_type
+from opake._arrays import to_host
+from opake._core.checks import MAX_ELEMENTS, Integer, integer, integer_between, wrong_type
 from opake._core.eager import eager
 from opake._core.keys import source_of
 from opake._core.native import IeeeMode
@@ -29,6 +31,18 @@ __all__ = ["PoissonSampler"]
 # Gaps are drawn in rounds of at most this many, which stay in the cache. No batch depends on it.
 _GAPS_PER_ROUND = 2**14
 
+# A list of this many indices takes 10 TiB.
+_LARGEST_EXPECTED_BATCH = 2**38
+
+
+class _Position(NamedTuple):
+    """Replaced whole, so that a signal handler or another thread can read it without a lock."""
+
+    key: RngKey
+    step: int
+    #: Whether a loop, rather than the caller, brought the step to `n_steps`.
+    used_up: bool = False
+
 
 class PoissonSampler:
     """Yields batches that each example joins independently, with probability `sample_rate`.
@@ -39,13 +53,14 @@ class PoissonSampler:
 
     Like an open file, the sampler has one position. A second loop goes on where the first
     stopped, so no batch is used twice, and ``len(sampler)`` is the number of batches left.
+    Threads may share it, and each batch then goes to one of them.
 
     Parameters
     ----------
     data_source : sized
         Only its length is read, once. ``range(n)`` will do.
     sample_rate : float
-        In (0, 1].
+        In (0, 1]. The expected batch, before any truncation, may be at most 2**38.
     n_steps : int, optional
         Stop before this step, counting from step 0 whatever `start_step` is. By default, never.
     truncated_batch_size : int, optional
@@ -78,6 +93,11 @@ class PoissonSampler:
         self._rate = real_number(sample_rate, "sample_rate")
         if not 0 < self._rate <= 1:
             raise ConfigurationError(f"sample_rate must lie in (0, 1], not {self._rate}")
+        if self._size * self._rate > _LARGEST_EXPECTED_BATCH:
+            raise ConfigurationError(
+                f"len(data_source) * sample_rate is {self._size * self._rate:.4g}, but the "
+                "expected batch may be at most 2**38"
+            )
         self._n_steps = None if n_steps is None else step_number(n_steps, "n_steps")
         self._limit = (
             None
@@ -85,33 +105,23 @@ class PoissonSampler:
             else integer_between(truncated_batch_size, "truncated_batch_size", 1, 2**63 - 1)
         )
         source_of(key)
-        self._key = key
-        self._step = self._checked_step(start_step, "start_step")
+        self._position = _Position(key, self._checked_step(start_step, "start_step"))
         self._hazard = _hazard(self._rate)
-        self._used_up = False
+        # Re-entrant, since a signal handler runs in a thread that may hold it.
+        self._moving = threading.RLock()
 
     @property
     def step(self) -> int:
         """The step whose batch comes next."""
-        return self._step
+        return self._position.step
 
     def __iter__(self) -> Iterator[list[int]]:
-        if self._used_up:
-            warnings.warn(
-                f"this PoissonSampler has yielded all {self._n_steps} of its n_steps, so this loop "
-                "is empty. n_steps counts the steps of the whole run, not those of an epoch.",
-                stacklevel=2,
-            )
-        while self._n_steps is None or self._step < self._n_steps:
-            batch = self._batch(self._step)
-            self._step += 1
-            self._used_up = self._step == self._n_steps
-            yield batch
+        return _Loop(self)
 
     def __len__(self) -> int:
         if self._n_steps is None:
             raise InputTypeError("a PoissonSampler without n_steps never ends, so it has no length")
-        return self._n_steps - self._step
+        return self._n_steps - self.step
 
     def __bool__(self) -> bool:
         # Otherwise `if sampler:` would ask for the length.
@@ -122,9 +132,11 @@ class PoissonSampler:
 
         A ``DataLoader`` with workers fetches batches ahead of the trainer, so this step is then
         ahead too. Resume from the trainer's own count, with `start_step`.
+
+        The seed has 64 bits. A JSON library that rounds it to a double makes it another key.
         """
-        position = {"version": STATE_VERSION, **key_fields(self._key), "step": self._step}
-        return position | self._settings()
+        key, step, _ = self._position
+        return {"version": STATE_VERSION, **key_fields(key), "step": step} | self._settings()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take the key and the step from a `state_dict`, at once.
@@ -134,13 +146,13 @@ class PoissonSampler:
         settings = self._settings()
         stored = stored_state(state, "seed", "step", *settings)
         for name, own in settings.items():
-            if not np.array_equal(stored[name], own):
+            if not np.array_equal(to_host(stored[name], f"state[{name!r}]"), own):
                 raise ConfigurationError(
                     f"state has {name} {stored[name]!r}, but this sampler has {own!r}"
                 )
         step = self._checked_step(stored["step"], "state['step']")
-        self._key, self._step = stored_key(stored), step
-        self._used_up = False
+        with self._moving:
+            self._position = _Position(stored_key(stored), step)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.state_dict() | {"n_steps": self._n_steps}
@@ -151,7 +163,7 @@ class PoissonSampler:
         )
         PoissonSampler.__init__(
             self,
-            range(stored["data_size"]),
+            range(integer(stored["data_size"], "state['data_size']")),
             stored["sample_rate"],
             stored["n_steps"],
             stored["truncated_batch_size"],
@@ -174,9 +186,21 @@ class PoissonSampler:
             )
         return step
 
+    def _next_batch(self) -> list[int] | None:
+        """The step moves only once its batch is made, so an interruption skips none."""
+        with self._moving:
+            while (position := self._position).step != self._n_steps:
+                key, step, _ = position
+                batch = self._batch(key, step)
+                following = _Position(key, step + 1, step + 1 == self._n_steps)
+                if self._position is position:  # or else a signal handler moved it
+                    self._position = following
+                    return batch
+        return None
+
     @eager
-    def _batch(self, step: int) -> list[int]:
-        step_key = fold_in(self._key, "opake.dpsgd.poisson", step)
+    def _batch(self, key: RngKey, step: int) -> list[int]:
+        step_key = fold_in(key, "opake.dpsgd.poisson", step)
         members = self._members(step_key)
         if self._limit is not None and len(members) > self._limit:
             lots = bits(step_key, len(members), dtype="uint64", offset=1)
@@ -202,6 +226,28 @@ class PoissonSampler:
                 return np.concatenate([*rounds, indices[: past_end.argmax()]])
             rounds.append(indices)
             drawn, last = drawn + count, int(indices[-1])
+
+
+class _Loop(Iterator[list[int]]):
+    """Unlike a generator, it can be shared by threads."""
+
+    def __init__(self, sampler: PoissonSampler) -> None:
+        self._sampler, self._started, self._ended = sampler, False, False
+
+    def __next__(self) -> list[int]:
+        started, self._started = self._started, True
+        if not started and self._sampler._position.used_up:
+            warnings.warn(
+                f"this PoissonSampler has yielded all {self._sampler._n_steps} of its n_steps, so "
+                "this loop is empty. n_steps counts the steps of the whole run, not those of an "
+                "epoch.",
+                stacklevel=2,
+            )
+        batch = None if self._ended else self._sampler._next_batch()
+        if batch is None:
+            self._ended = True
+            raise StopIteration
+        return batch
 
 
 def _length(data_source: Sized) -> int:

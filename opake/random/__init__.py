@@ -6,31 +6,40 @@
 True
 """
 
+from typing import TYPE_CHECKING
+
 from opake._core.naming import keep_released_names, publish
-from opake.generator import default_rng
+from opake.generator import default_rng as default_rng
 from opake.random import _draws
 from opake.random import types as types
 from opake.random._draws import *  # noqa: F403
-from opake.random._folding import fold_in
-from opake.random._keys import RESERVED_TAGS, key, random_key, split
-from opake.random._sampling import categorical, permutation
-from opake.random._torch import generator_from_key, set_reproducible_pytorch_seed
-from opake.random.types import RngKey
+from opake.random._folding import fold_in as fold_in
+from opake.random._keys import RESERVED_TAGS as RESERVED_TAGS
+from opake.random._keys import key as key
+from opake.random._keys import random_key as random_key
+from opake.random._keys import split as split
+from opake.random._sampling import categorical as categorical
+from opake.random._sampling import permutation as permutation
+from opake.random._torch import generator_from_key as generator_from_key
+from opake.random._torch import set_reproducible_pytorch_seed as set_reproducible_pytorch_seed
+from opake.random.types import RngKey as RngKey
 
-__all__ = [
-    "RESERVED_TAGS",
-    "RngKey",
-    "categorical",
-    "default_rng",
-    "fold_in",
-    "generator_from_key",
-    "key",
-    "permutation",
-    "random_key",
-    "set_reproducible_pytorch_seed",
-    "split",
-]
-__all__ += _draws.__all__
+# mypy cannot see the draws in this list, and would hide them. It goes by the imports above.
+if not TYPE_CHECKING:
+    __all__ = [
+        "RESERVED_TAGS",
+        "RngKey",
+        "categorical",
+        "default_rng",
+        "fold_in",
+        "generator_from_key",
+        "key",
+        "permutation",
+        "random_key",
+        "set_reproducible_pytorch_seed",
+        "split",
+        *_draws.__all__,
+    ]
 
 publish(__name__)
 keep_released_names(__name__, "opake._folding")

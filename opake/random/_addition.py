@@ -1,13 +1,37 @@
 """Noise that is added as it is drawn."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+
+from numpy.typing import NDArray
 
 from opake._core.checks import Integer, flag
 from opake._core.eager import eager
 from opake._core.keys import RngKey
 from opake._planning.addition import plan_addition
 
+if TYPE_CHECKING:
+    import torch
 
+_Values = TypeVar("_Values")
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+@overload
+def add_normal(
+    key: RngKey, values: _Array, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+) -> _Array: ...
+@overload
+def add_normal(
+    key: RngKey, values: _Values, *, std: Any = 1, offset: Integer = 0, inplace: Literal[True]
+) -> _Values: ...
+@overload
+def add_normal(
+    key: RngKey, values: "torch.Tensor", *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+) -> "torch.Tensor": ...
+@overload
+def add_normal(
+    key: RngKey, values: object, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+) -> Any: ...
 @eager
 def add_normal(
     key: RngKey, values: Any, *, std: Any = 1, offset: Integer = 0, inplace: bool = False

@@ -54,13 +54,16 @@ def permutation(
     part = select((count,), ... if region is None else region)
     shape = streams.shape + part.shape
     check_size(shape, "the result's shape")
+    if 0 in shape:
+        return np.empty(shape, np.int64)
+    streams = streams.reshape(-1)  # NumPy sorts and iterates over 32 axes at most
     length, step = (part.shape[0], part.steps[0]) if part.shape else (1, 0)
     if count <= _LARGEST_SORTED:
         orders = np.argsort(bits(key, count, dtype="uint64", offset=streams), kind="stable")
         positions = part.start + step * np.arange(length)
         return np.take(orders, positions, axis=-1).astype(np.int64, copy=False).reshape(shape)
     result = np.empty(shape, np.int64)
-    for stream, row in zip(streams.flat, result.reshape(streams.size, length), strict=True):
+    for stream, row in zip(streams, result.reshape(streams.size, length), strict=True):
         threads.run(sampling.Permute(source, int(stream) % 2**64, count, part.start, step, row))
     return result
 

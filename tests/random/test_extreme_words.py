@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from opake.random import bernoulli, bits, key, normal, uniform
+from tests import reference
 from tests.draw_table import FLOATS, TUNED_ROWS, Case, assert_same_bits, plain_parameters
 from tests.reference import LOW, M0, M1
 
@@ -54,6 +55,30 @@ def test_unit_uniforms_start_at_zero_and_stay_below_one(isa, dtype, precision):
 def test_normals_reach_their_tail_and_are_never_zero(isa, dtype, smallest_u):
     assert elements_of(ZEROS, normal, dtype)[0] == pytest.approx(np.sqrt(-2 * np.log(smallest_u)))
     assert (abs(elements_of(ONES, normal, dtype)) > 0).all()
+
+
+def test_a_float16_normal_can_round_to_zero():
+    place = {"offset": 50, "region": 864676}
+    exact = float(reference.normal(0, 50, 864676))
+    assert 0 < abs(exact) < 2.0**-25
+    assert normal(key(0), 2**20, dtype="float16", **place) == 0
+    assert float(normal(key(0), 2**20, dtype="bfloat16", **place)) == pytest.approx(exact, 2**-8, 0)
+
+
+@pytest.mark.parametrize(("dtype", "levels"), [("bfloat16", 256), ("float16", 2048)])
+def test_a_16_bit_uniform_has_few_levels_and_a_low_mean(dtype, levels):
+    count = 2**22
+    drawn = uniform(key(0), count, low=-1, high=1, dtype=dtype).astype(np.float32)
+    assert (np.unique(drawn) == np.arange(levels) * 2 / levels - 1).all()
+    # A float32 draw reads the same words, so the difference has next to no noise.
+    lost = (uniform(key(0), count, low=-1, high=1) - drawn).mean(dtype=float)
+    assert lost == pytest.approx(1 / levels, rel=0.01)
+
+
+def test_a_chance_below_2_to_the_minus_32_is_none(isa):
+    assert elements_of(ZEROS, bernoulli, "bool", p=2.0**-32).all()
+    assert not elements_of(ZEROS, bernoulli, "bool", p=np.nextafter(2.0**-32, 0)).any()
+    assert not elements_of((1, 1, 1, 1), bernoulli, "bool", p=1.9 * 2.0**-32).any()
 
 
 def test_certain_coins_are_certain(isa):

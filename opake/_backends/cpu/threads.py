@@ -3,6 +3,7 @@
 import os
 
 from opake._backends.cpu.engine import Task
+from opake._backends.cpu.quota import cpu_quota
 from opake._core.checks import Integer, integer_between
 from opake.exceptions import ConfigurationError, OpakeError
 
@@ -20,8 +21,9 @@ def get_num_threads() -> int:
 def set_num_threads(num_threads: Integer) -> None:
     """Let each draw on the CPU use up to `num_threads` threads, the caller's included.
 
-    The default is the number of CPUs that this process may use, capped by ``OPAKE_NUM_THREADS``
-    or, if that is not set, by ``OMP_NUM_THREADS``. Values do not depend on it.
+    The default is the number of CPUs that this process may use, within its container's quota. It
+    is capped by ``OPAKE_NUM_THREADS`` or, if that is not set, by ``OMP_NUM_THREADS``. Values do not
+    depend on it.
     """
     global _thread_count
     _thread_count = integer_between(num_threads, "num_threads", 1, MAX_THREADS)
@@ -38,13 +40,14 @@ def run(task: Task) -> None:
 
 def _default_count() -> int:
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    usable = min(cpus or 1, cpu_quota() or MAX_THREADS, MAX_THREADS)
     own = os.environ.get("OPAKE_NUM_THREADS", "").strip()
     cap = own or os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if cap.isdecimal() and int(cap) > 0:
-        return min(int(cap), cpus or 1, MAX_THREADS)
+        return min(int(cap), usable)
     if own:
         raise ConfigurationError(f"OPAKE_NUM_THREADS must be a positive integer, not {own!r}")
-    return min(cpus or 1, MAX_THREADS)
+    return usable
 
 
 _thread_count = _default_count()
