@@ -5,6 +5,7 @@ Each library has a module here with `describe` and `empty_like`, and all but Num
 
 import functools
 import importlib
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -141,6 +142,11 @@ def check_memory(value: object, name: str) -> None:
         visit_arrays(value, _stored_array)
     except (LookupError, ValueError, RuntimeError) as error:
         raise _unreadable(name, error) from error
+
+
+def holds_bools(value: object) -> bool:
+    """Whether a sequence that `stored_on_host` has read as integers had booleans among them."""
+    return isinstance(value, Sequence) and visit_arrays(value, np.asarray)
 
 
 def _stored_array(value: object) -> NDArray[Any] | None:

@@ -40,7 +40,7 @@ def integer(value: object, name: str) -> int:
         raise wrong_type(name, "an integer", value)
     if isinstance(value, bool) or "bool" in str(getattr(value, "dtype", "")):
         raise InputTypeError(f"{name} must be an integer, not a bool")
-    number = _items(value, name) if is_tensor(value) else value
+    number: Any = _items(value, name) if is_tensor(value) else value
     try:
         return operator.index(number)
     except TypeError as error:
@@ -92,7 +92,7 @@ def logical_shape(shape: object, name: str = "shape") -> tuple[int, ...]:
 
 
 def _converted_shape(shape: object, name: str) -> tuple[int, ...]:
-    if getattr(shape, "ndim", None) in (0, 1) and hasattr(shape, "tolist"):
+    if getattr(shape, "ndim", None) == 1 and hasattr(shape, "tolist"):
         shape = _items(shape, name)
     if not isinstance(shape, tuple | list):
         if not is_index(shape):

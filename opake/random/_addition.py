@@ -21,7 +21,7 @@ def add_normal(
     key: RngKey, values: _Array, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
 ) -> _Array: ...
 @overload
-def add_normal(
+def add_normal(  # type: ignore[overload-overlap]
     key: RngKey, values: _Values, *, std: Any = 1, offset: Integer = 0, inplace: Literal[True]
 ) -> _Values: ...
 @overload

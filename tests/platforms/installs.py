@@ -12,6 +12,7 @@ EXTENSION_TESTS = ["tests/random/test_*.py", "tests/generator/test_*.py"]
 NEED_OTHER_LIBRARIES = [
     "test_torch*.py",
     "test_consumers.py",
+    "test_inputs.py",
     "test_layers.py",
     "test_typing.py",
     "test_docs.py",

@@ -79,6 +79,8 @@ INTEGER_USES = [
     ("region", lambda n: permutation(KEY, 9, region=n).tolist()),
     ("offset", lambda n: normal(KEY, 2, offset=n).tolist()),
     ("offset", lambda n: normal(KEY, 2, offset=[n, n]).tolist()),
+    ("offset", lambda n: normal(KEY, 2, offset=[[7], (n,)]).tolist()),
+    ("high", lambda n: integers(KEY, high=[7, n]).tolist()),
     ("offset", lambda n: permutation(KEY, 9, offset=n).tolist()),
     ("offset", lambda n: categorical(KEY, [0, 1], 9, offset=n).tolist()),
     ("offset", lambda n: add_normal(KEY, np.zeros(2), offset=n).tolist()),
@@ -100,7 +102,7 @@ def test_an_integer_is_anything_with_an_index_but_a_bool(name, use):
         assert use(three) == use(3)
     bools = True, np.True_, np.array(True), torch.tensor(True)
     others = torch.tensor(3.0), np.array(3.0), Index(3.0), torch.tensor(3, device="meta")
-    for wrong in (*bools, *others):
+    for wrong in (*bools, *others, np.timedelta64(3, "ns")):
         with pytest.raises(InputTypeError, match=name):
             use(wrong)
     for masked in (np.ma.masked, np.ma.array(3, mask=True)):
