@@ -100,6 +100,8 @@ def as_released(
     (normal if flag else uniform)(k, 3).sum()
     for draw in (normal, uniform, exponential, bits):
         draw(k, 3).sum()
+
+def collected(text: str) -> None:
     for listed in [normal, uniform]:
         listed(k, 3).sum()
     {"normal": normal, "uniform": uniform}[text](k, 3, dtype="float64").sum()
