@@ -16,8 +16,9 @@ import tempfile
 from cuda.pathfinder import find_nvidia_binary_utility
 
 from opake._backends.cuda import kernels
+from opake._backends.cuda.assembler import assembled
 from opake._backends.cuda.variants import VECTOR_BYTES, Variant
-from tests.cuda.kernel_table import assembled, contiguous_variants
+from tests.cuda.kernel_table import contiguous_variants
 
 
 def disassembled(variant: Variant, architecture: str) -> str:

@@ -6,6 +6,7 @@ Each library has a module here with `describe`, `empty_like` and `to_host`.
 import functools
 import importlib
 import sys
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -17,7 +18,7 @@ from opake._arrays.devices import device_index
 from opake._arrays.overlap import overlaps_itself
 from opake._core.checks import wrong_type
 from opake._core.dtypes import TYPES, ElementType, item_type
-from opake._core.views import View
+from opake._core.views import DEFAULT_STREAM, View
 from opake.exceptions import ConfigurationError, InputTypeError
 
 # These libraries' arrays that have the interface are always on a GPU. Reading it just to see that
@@ -27,7 +28,8 @@ _GPU_LIBRARIES = "opake.", "cupy", "numba."
 
 def _library(array: object) -> ModuleType | None:
     if isinstance(array, np.ndarray):
-        return ndarrays
+        is_unified = type(array) is not np.ndarray and hasattr(array, "__cuda_ndarray__")
+        return _load("unified_arrays") if is_unified else ndarrays
     torch = sys.modules.get("torch")
     if torch and isinstance(array, torch.Tensor):
         return _load("tensors")
@@ -63,6 +65,8 @@ def _described(array: object, name: str, writing: bool) -> View:
     described: View = _known_library(array, name).describe(array, name, writing)
     if described.device is not None:
         _check_aligned(described, name)
+        if described.stream == DEFAULT_STREAM:
+            _load("cuda_arrays").leave_default_stream(described, name)
     return described
 
 
@@ -82,6 +86,21 @@ def writable(array: object, name: str = "out", device: object = None) -> View:
             actual = "cpu" if described.device is None else f"cuda:{described.device}"
             raise ConfigurationError(f"device is {device!r}, but {name} is on {actual!r}")
     return described
+
+
+def refuse_captured_noise(arrays: Mapping[str, View]) -> None:
+    """Every function that adds private noise calls this before it changes any array.
+
+    A key is one of a kernel's arguments, so each replay of a graph would add the same noise.
+    """
+    places = {(each.device, each.stream): name for name, each in arrays.items()}
+    for (device, stream), name in places.items():
+        if device is not None:
+            message = (
+                f"a CUDA graph cannot capture the noise for {name}: every replay would add the "
+                "same values, which voids the privacy guarantee. Add noise outside the graph"
+            )
+            _load("captures").refuse(device, stream, message)
 
 
 def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> View:

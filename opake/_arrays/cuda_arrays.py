@@ -6,7 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from opake._arrays.device_array import DeviceArray, download
+from opake._arrays import captures
+from opake._arrays.device_array import NO_NEW_ARRAYS, DeviceArray, download
 from opake._arrays.overlap import byte_bounds
 from opake._core import cuda_driver as driver
 from opake._core.dtypes import TYPES, ElementType, element_type
@@ -59,6 +60,20 @@ def describe(array: Any, name: str, writing: bool) -> View:
     return described
 
 
+def leave_default_stream(array: View, name: str) -> None:
+    """No graph can capture the default stream, so during a capture its work goes to the graph's."""
+    with driver.device(array.device) as device:
+        if stream := captures.current(device):
+            array.stream = stream
+            if isinstance(array.owner, DeviceArray):
+                array.owner._shared = True  # a replay may run on any stream
+        elif device.is_captured(DEFAULT_STREAM):
+            raise ConfigurationError(
+                f"{name} is on the default stream, which cannot be used while a CUDA graph "
+                "captures a blocking stream"
+            )
+
+
 def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> View:
     device = driver.device(driver.current_index() if index is None else index)
     return DeviceArray(shape, element, device)._view()
@@ -70,6 +85,8 @@ def empty_like(array: Any) -> Any:
         with array.device:
             return sys.modules["cupy"].empty_like(array)
     like = describe(array, "array", False)
+    assert like.device is not None
+    captures.refuse(like.device, like.stream, NO_NEW_ARRAYS)
     if _is_numba(array):
         cuda = sys.modules["numba.cuda"]
         with cuda.gpus[like.device]:

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import dlpack
+from opake._arrays import captures, dlpack
+from opake._arrays.device_memory import memory_of
 from opake._arrays.ndarrays import from_bfloat16
 from opake._arrays.overlap import byte_bounds
 from opake._core import cuda_driver as driver
@@ -15,7 +16,9 @@ from opake._core.checks import integer_between
 from opake._core.dtypes import BFLOAT16_BITS, ElementType
 from opake._core.native import address
 from opake._core.views import DEFAULT_STREAM, View
-from opake.exceptions import OpakeError
+
+# Nothing would keep its memory for as long as the graph may write to it.
+NO_NEW_ARRAYS = "a CUDA graph cannot capture a new array; make one first, and fill it in place"
 
 
 class DeviceArray:
@@ -25,24 +28,18 @@ class DeviceArray:
     and a Numba kernel takes it as it is.
     """
 
-    __slots__ = ("__weakref__", "_device", "_pointer", "_shape", "_shared", "_type")
+    __slots__ = ("__weakref__", "_device", "_pointer", "_shape", "_shared", "_size", "_type")
 
     def __init__(self, shape: tuple[int, ...], element: ElementType, device: driver.Device) -> None:
         self._shape, self._type, self._device = shape, element, device
         self._pointer, self._shared = 0, False
-        with device:
-            self._pointer = device.allocate(max(math.prod(shape), 1) * element.size, DEFAULT_STREAM)
+        self._size = max(math.prod(shape), 1) * element.size
+        captures.refuse(device.index, DEFAULT_STREAM, NO_NEW_ARRAYS)
+        self._pointer = memory_of(device).allocate(self._size)
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
-        if not self._pointer or is_finalizing():
-            return
-        try:
-            with self._device as device:
-                if self._shared:  # another library may have queued work on any of its streams
-                    device.synchronize()
-                device.free(self._pointer, DEFAULT_STREAM)
-        except OpakeError:
-            pass  # after a fork or a fault, the context is gone, and its memory with it
+        if self._pointer and not is_finalizing():
+            memory_of(self._device).release(self._pointer, self._size, self._shared)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -102,6 +99,10 @@ class DeviceArray:
             # cuda.core hands over a CUstream rather than an integer.
             handle = integer_between(int(stream), "stream", 0, 2**64 - 1)
             with self._device as device:
+                if handle > DEFAULT_STREAM and any(
+                    map(device.is_captured, (handle, DEFAULT_STREAM))
+                ):
+                    raise BufferError("share this array before a CUDA graph's capture begins")
                 device.order(DEFAULT_STREAM, handle or DEFAULT_STREAM)
         self._shared = True
         return dlpack.capsule(self._view(), max_version)
@@ -118,6 +119,10 @@ def download(array: View) -> NDArray[Any]:
     if 0 in array.shape:
         values = np.empty(array.shape, dtype)
     else:
+        assert array.device is not None
+        captures.refuse(
+            array.device, array.stream, "a CUDA graph cannot capture a copy to the host"
+        )
         start, end = byte_bounds(array)
         memory = np.empty(end - start, np.uint8)
         with driver.device(array.device) as device:

@@ -4,7 +4,9 @@ Work goes into a GPU's primary context, which torch, CuPy and Numba use too.
 """
 
 import array
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from opake._core.optional import require
@@ -13,7 +15,7 @@ from opake.exceptions import ConfigurationError, OpakeError
 require("numba_cuda", "cuda")  # only compiling imports Numba, and that comes too late to refuse
 api = require("cuda.bindings.driver", "cuda")
 
-#: Every GPU gets the PTX for this one, which its driver assembles. So tests run what users do.
+#: Every GPU's machine code is assembled from the PTX for this one. So tests run what users do.
 LOWEST_CAPABILITY = (7, 5)
 
 # Freed memory that a GPU's pool keeps. With none, a draw after each wait would map memory anew.
@@ -29,11 +31,6 @@ def checked(returned: tuple[Any, ...]) -> Any:
         raise MemoryError("the GPU is out of memory")
     if status == api.CUresult.CUDA_ERROR_NOT_INITIALIZED:
         raise OpakeError("CUDA does not survive a fork; start workers with the 'spawn' method")
-    if status == api.CUresult.CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
-        raise ConfigurationError(
-            f"the NVIDIA driver is older than the CUDA compiler ({status.name}); "
-            "update it, or install the `cuda` extra, whose compiler suits every CUDA 13 driver"
-        )
     raise OpakeError(f"the CUDA driver reported {status.name}")
 
 
@@ -49,15 +46,13 @@ def device_count() -> int:
     count: int = 0 if status else checked(api.cuDeviceGetCount())
     if count == 0:
         raise ConfigurationError("the NVIDIA driver finds no GPU; check CUDA_VISIBLE_DEVICES")
-    have, need = version() // 1000, api.CUDA_VERSION // 1000
+    have, need = checked(api.cuDriverGetVersion()) // 1000, api.CUDA_VERSION // 1000
     if have < need:
-        raise ConfigurationError(f"the NVIDIA driver is too old: it has CUDA {have}, not {need}")
+        advice = "; install the `cuda12` extra instead of `cuda`" if have == 12 else ""
+        raise ConfigurationError(
+            f"the NVIDIA driver is too old: it has CUDA {have}, not {need}{advice}"
+        )
     return count
-
-
-def version() -> int:
-    number: int = checked(api.cuDriverGetVersion())
-    return number
 
 
 def current_index() -> int:
@@ -77,6 +72,20 @@ def index_of(address: int) -> int | None:
 
 
 _ORDINAL = api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+_RELAXED = api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+
+
+@contextlib.contextmanager
+def beside_captures() -> Iterator[None]:
+    """For calls that allocate, free or wait, on behalf of work that no graph is capturing.
+
+    By default the driver fails those while any thread captures, and voids that thread's graph.
+    """
+    previous = checked(api.cuThreadExchangeStreamCaptureMode(_RELAXED))
+    try:
+        yield
+    finally:
+        api.cuThreadExchangeStreamCaptureMode(previous)
 
 
 class Device:
@@ -100,6 +109,7 @@ class Device:
                 f"'cuda:{index}' ({self.name}) has compute capability {have}; opake needs {need}"
             )
         self.multiprocessors = self._attribute("MULTIPROCESSOR_COUNT")
+        self._has_pools = self._attribute("MEMORY_POOLS_SUPPORTED")  # a virtual GPU may not
         self._context = checked(api.cuDevicePrimaryCtxRetain(self._handle))
 
     def __enter__(self) -> "Device":
@@ -114,10 +124,22 @@ class Device:
         value: int = checked(api.cuDeviceGetAttribute(attribute, self._handle))
         return value
 
-    def load(self, ptx: str, name: str) -> Any:
+    @property
+    def architecture(self) -> str:
+        return "sm_{}{}".format(*self.capability)
+
+    def load(self, cubin: bytes, name: str) -> Any:
         """The kernel of this name. It stays loaded."""
-        module = checked(api.cuModuleLoadData(ptx.encode() + b"\0"))
-        return checked(api.cuModuleGetFunction(module, name.encode()))
+        with beside_captures():
+            module = checked(api.cuModuleLoadData(cubin))
+            return checked(api.cuModuleGetFunction(module, name.encode()))
+
+    def is_captured(self, stream: int) -> bool:
+        """Whether a graph is capturing `stream`, or one that the legacy stream would wait for."""
+        status, state = api.cuStreamIsCapturing(stream)
+        if status == api.CUresult.CUDA_ERROR_STREAM_CAPTURE_IMPLICIT:
+            return True
+        return bool(checked((status, state)))
 
     def launch(
         self, kernel: Any, blocks: int, threads: int, stream: int, arguments: tuple[int, ...]
@@ -139,16 +161,25 @@ class Device:
         return pool
 
     def allocate(self, size: int, stream: int) -> int:
-        return int(checked(api.cuMemAllocFromPoolAsync(size, self._pool, stream)))
+        with beside_captures():
+            if self._has_pools:
+                return int(checked(api.cuMemAllocFromPoolAsync(size, self._pool, stream)))
+            return int(checked(api.cuMemAlloc(size)))
 
     def free(self, address: int, stream: int) -> None:
         """The memory lasts until the work now queued on `stream` is done."""
-        checked(api.cuMemFreeAsync(address, stream))
+        with beside_captures():
+            if self._has_pools:
+                checked(api.cuMemFreeAsync(address, stream))
+            else:
+                checked(api.cuStreamSynchronize(stream))
+                checked(api.cuMemFree(address))
 
     def download(self, to: int, address: int, size: int, stream: int) -> None:
         """Copy to the host once the work queued on `stream` is done, and wait for that."""
-        checked(api.cuMemcpyDtoHAsync(to, address, size, stream))
-        checked(api.cuStreamSynchronize(stream))
+        with beside_captures():
+            checked(api.cuMemcpyDtoHAsync(to, address, size, stream))
+            checked(api.cuStreamSynchronize(stream))
 
     def new_event(self) -> Any:
         return checked(api.cuEventCreate(api.CUevent_flags.CU_EVENT_DISABLE_TIMING))
@@ -163,8 +194,14 @@ class Device:
             finally:
                 api.cuEventDestroy(event)
 
+    def wait(self, stream: int) -> None:
+        with beside_captures():
+            checked(api.cuStreamSynchronize(stream))
+
     def synchronize(self) -> None:
-        checked(api.cuCtxSynchronize())
+        """Wait for every stream. In any mode, this voids a capture that is under way on the GPU."""
+        with beside_captures():
+            checked(api.cuCtxSynchronize())
 
 
 device = functools.cache(Device)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opake._arrays import refuse_captured_noise
 from opake._arrays.overlap import first_shared_pair
 from opake._core.checks import flag, wrong_type
 from opake._core.eager import eager
@@ -95,7 +96,8 @@ def gaussian_noise(
         tuples; its structure, types and devices are kept. Leaves are numbered depth first with
         dict keys sorted, and None passes through without a number. With ``inplace=True``, `grads`
         itself is changed and returned, and no array is allocated. A bad argument is refused
-        before any leaf changes.
+        before any leaf changes, and so is a call that a CUDA graph is capturing, since each
+        replay would add the same noise.
     state : GaussianNoiseState
         The state for step 0. Use each state once: the same state gives the same noise.
 
@@ -141,6 +143,7 @@ def _add_noise(
     leaves, structure = numbered_leaves(grads)
     step_key = fold_in(state.key, "opake.dpsgd.gaussian", state.step)
     plans = [_planned(step_key, leaf, std, offset, inplace) for offset, leaf in enumerate(leaves)]
+    refuse_captured_noise({leaf.name: p.addend for leaf, p in zip(leaves, plans, strict=True)})
     if inplace and (pair := first_shared_pair([planned.addend for planned in plans])):
         raise ConfigurationError(
             f"{leaves[pair[0]].name} and {leaves[pair[1]].name} share memory, so inplace=True "

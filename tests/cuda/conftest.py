@@ -1,11 +1,23 @@
+import os
+
 import pytest
 
 from tests.cuda import fake_driver, machine
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "on_gpu: runs on a real GPU where there is one")
+
+
+def pytest_itemcollected(item):
+    if {"gpu", "real_gpu"} & set(item.fixturenames) and "fake" not in item.fixturenames:
+        item.add_marker("on_gpu")
+
+
 @pytest.fixture(scope="session")
 def kernel_directory(tmp_path_factory):
-    return tmp_path_factory.mktemp("kernels")
+    """The parts of tools/gpu_check.sh share one."""
+    return os.environ.get("OPAKE_TEST_CACHE_DIR") or tmp_path_factory.mktemp("kernels")
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +38,7 @@ def fake():
         machine.use_driver(None)
     assert not used.errors, used.errors[0]
     assert not used.contexts
+    assert used.capture_mode == fake_driver.GLOBAL
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 It is strict where a GPU would be lucky. Work runs only when something waits for it, no stream
 waits for another by itself, and freed memory is gone. So a missing dependency always shows.
+Like a driver that is older than the compiler, it takes machine code but no PTX.
 """
 
 import collections
@@ -13,10 +14,27 @@ import threading
 import traceback
 from ctypes import c_char_p, c_int, c_uint, c_uint64
 
+from tests.cuda import fake_assembler
+from tests.cuda.fake_streams import (
+    CAPTURE_IMPLICIT,
+    CAPTURE_INVALIDATED,
+    CAPTURE_ISOLATION,
+    CAPTURE_UNSUPPORTED,
+    GLOBAL,
+    Capture,
+    Refused,
+    Stream,
+)
 from tests.cuda.ptx_machine import executable, shared_library
 
 INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_DEVICE, INVALID_CONTEXT = 1, 2, 100, 101, 201
-NOT_READY, UNKNOWN = 600, 999
+NO_BINARY_FOR_GPU, UNSUPPORTED_PTX_VERSION, NOT_READY, NOT_SUPPORTED, UNKNOWN = (
+    209,
+    222,
+    600,
+    801,
+    999,
+)
 LEGACY_STREAM = 1
 
 _SHIM = """
@@ -31,6 +49,7 @@ _SHIM = """
 
 _ARGUMENT_TYPES = {"i": c_int, "u": c_uint, "p": c_uint64, "s": c_char_p}
 _SIGNATURES = {}
+_UNSAFE = set()
 _LOCK = threading.RLock()
 _handles = itertools.count(0x1000, 16)
 
@@ -38,8 +57,12 @@ _handles = itertools.count(0x1000, 16)
 active = None
 
 
-def _api(signature):
+def _api(signature, unsafe=False):
+    """An unsafe call is one that the capture modes govern."""
+
     def register(method):
+        if unsafe:
+            _UNSAFE.add(method.__name__)
         _SIGNATURES[method.__name__] = [_ARGUMENT_TYPES[letter] for letter in signature]
         return method
 
@@ -53,7 +76,11 @@ def _answer(name, *arguments):
     with _LOCK:
         driver.calls.append(name)
         try:
+            if name in _UNSAFE:
+                driver.check_unsafe_call()
             return driver.failures.get(name) or getattr(driver, name)(*arguments) or 0
+        except Refused as refusal:
+            return refusal.status
         except Exception:
             driver.errors.append(traceback.format_exc())
             return UNKNOWN
@@ -78,22 +105,8 @@ def _put(address, value, kind=c_uint64):
     kind.from_address(address).value = value
 
 
-Allocation = collections.namedtuple("Allocation", "end device memory")
+Allocation = collections.namedtuple("Allocation", "end device memory is_pooled")
 Launch = collections.namedtuple("Launch", "device stream blocks threads ptx")
-
-
-class Stream:
-    def __init__(self, device):
-        self.device, self.work, self.queued, self.done = device, collections.deque(), 0, 0
-
-    def queue(self, task):
-        self.work.append(task)
-        self.queued += 1
-
-    def run(self, until=None):
-        while self.done < (self.queued if until is None else until):
-            self.done += 1
-            self.work.popleft()()
 
 
 class FakeDriver:
@@ -103,7 +116,8 @@ class FakeDriver:
         self.thread_limit = 2**62
         #: The status with which each named call fails.
         self.failures = {}
-        self.capturing = set()
+        self.has_pools, self.memory_size = True, 2**36
+        self._capturing = []
         self.calls, self.errors, self.launches = [], [], []
         self.allocations, self._host_buffers, self._objects = {}, {}, {}
         self._first_context = next(_handles)
@@ -115,6 +129,20 @@ class FakeDriver:
         """This thread's stack of GPUs."""
         return vars(self._thread).setdefault("contexts", [])
 
+    @property
+    def capture_mode(self):
+        """This thread's."""
+        return getattr(self._thread, "capture_mode", GLOBAL)
+
+    def check_unsafe_call(self):
+        captures = [stream.capture for stream in self._capturing]
+        if broken := [each for each in captures if each.forbids_unsafe_calls(self.capture_mode)]:
+            raise Refused(CAPTURE_UNSUPPORTED, broken)
+
+    def _captures_here(self, only_blocking=False):
+        streams = [each for each in self._capturing if each.device == self.contexts[-1]]
+        return [each.capture for each in streams if each.is_blocking or not only_blocking]
+
     def _new(self, to, thing):
         handle = next(_handles)
         self._objects[handle] = thing
@@ -123,6 +151,8 @@ class FakeDriver:
     def _stream(self, handle):
         device = self.contexts[-1]
         if handle <= LEGACY_STREAM:
+            if captures := self._captures_here(only_blocking=True):
+                raise Refused(CAPTURE_IMPLICIT, captures)
             return self._legacy.setdefault(device, Stream(device))
         assert self._objects[handle].device == device, "the stream is on another GPU"
         return self._objects[handle]
@@ -132,6 +162,23 @@ class FakeDriver:
             a for start, a in list(self.allocations.items()) if start <= address <= a.end - size
         )
         return next(found, None)
+
+    def _check_pools(self):
+        if not self.has_pools:
+            raise Refused(NOT_SUPPORTED)
+
+    def _has_room(self, size):
+        return (
+            size + sum(len(a.memory) for a in list(self.allocations.values())) <= self.memory_size
+        )
+
+    def _allocate(self, to, size, is_pooled=False):
+        if not self._has_room(size):
+            raise Refused(OUT_OF_MEMORY)
+        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        self.allocations[start] = Allocation(start + size, self.contexts[-1], memory, is_pooled)
+        _put(to, start)
 
     def _copy(self, to, source, size, on_device):
         assert self._allocation(on_device, size), "a copy outside every allocation"
@@ -166,7 +213,8 @@ class FakeDriver:
 
     @_api("pii")
     def cuDeviceGetAttribute(self, to, attribute, device):
-        _put(to, {16: 2, 75: self.capability[0], 76: self.capability[1]}[attribute], c_int)
+        values = {16: 2, 75: self.capability[0], 76: self.capability[1], 115: self.has_pools}
+        _put(to, values[attribute], c_int)
 
     @_api("pi")
     def cuDevicePrimaryCtxRetain(self, to, device):
@@ -188,9 +236,11 @@ class FakeDriver:
             return INVALID_CONTEXT
         return _put(to, self.contexts[-1], c_int)
 
-    @_api("")
+    @_api("", unsafe=True)
     def cuCtxSynchronize(self):
         assert self.contexts
+        if captures := self._captures_here():
+            raise Refused(CAPTURE_UNSUPPORTED, captures)
         self.finish()
 
     @_api("pip")
@@ -199,40 +249,47 @@ class FakeDriver:
         allocation = self._allocation(address)
         return _put(to, allocation.device, c_int) if allocation else INVALID_VALUE
 
-    @_api("pp")
+    @_api("pp", unsafe=True)
     def cuMemPoolCreate(self, to, properties):
+        self._check_pools()
         kind, handles, location, device = (c_int * 4).from_address(properties)
         assert (kind, handles, location) == (1, 0, 1)
         self._new(to, device)
 
-    @_api("pip")
+    @_api("pip", unsafe=True)
     def cuMemPoolSetAttribute(self, pool, attribute, value):
         assert (pool in self._objects, attribute) == (True, 4)  # the release threshold
         assert c_uint64.from_address(value).value < 2**30
 
-    @_api("pppp")
+    @_api("pppp", unsafe=True)
     def cuMemAllocFromPoolAsync(self, to, size, pool, stream):
+        self._check_pools()
         assert self._objects[pool] == self._stream(stream).device
-        return self.cuMemAlloc(to, size)
+        if not self._has_room(size):
+            self._stream(stream).run()  # a pool reuses what this stream has freed
+        self._allocate(to, size, is_pooled=True)
 
-    @_api("pp")
+    @_api("pp", unsafe=True)
     def cuMemAlloc(self, to, size):
-        if size > 2**36:
-            return OUT_OF_MEMORY
-        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        self.allocations[start] = Allocation(start + size, self.contexts[-1], memory)
-        return _put(to, start)
+        self._allocate(to, size)
 
-    @_api("pp")
+    @_api("pp", unsafe=True)
     def cuMemFreeAsync(self, address, stream):
+        self._check_pools()
+        assert self.allocations[address].is_pooled
         self._stream(stream).queue(lambda: self.allocations.pop(address))
 
-    @_api("ppu")
+    @_api("p", unsafe=True)
+    def cuMemFree(self, address):
+        del self.allocations[address]  # the real one may wait for the GPU, but need not
+
+    @_api("ppu", unsafe=True)
     def cuMemHostAlloc(self, to, size, flags):
+        if flags & 2:  # mapped into the GPU
+            return self._allocate(to, size)
         buffer = ctypes.create_string_buffer(size)
         self._host_buffers[ctypes.addressof(buffer)] = buffer
-        _put(to, ctypes.addressof(buffer))
+        return _put(to, ctypes.addressof(buffer))
 
     @_api("pppp")
     def cuMemcpyHtoDAsync(self, to, source, size, stream):
@@ -246,20 +303,56 @@ class FakeDriver:
 
     @_api("pu")
     def cuStreamCreate(self, to, flags):
-        self._new(to, Stream(self.contexts[-1]))
+        self._new(to, Stream(self.contexts[-1], is_blocking=not flags))
+
+    @_api("p", unsafe=True)
+    def cuStreamSynchronize(self, stream):
+        if capture := self._stream(stream).capture:
+            raise Refused(CAPTURE_UNSUPPORTED, [capture])
+        self._stream(stream).run()
 
     @_api("p")
-    def cuStreamSynchronize(self, stream):
-        self._stream(stream).run()
+    def cuThreadExchangeStreamCaptureMode(self, at):
+        mode = c_int.from_address(at)
+        self._thread.capture_mode, mode.value = mode.value, self.capture_mode
+
+    @_api("pi")
+    def cuStreamBeginCapture(self, stream, mode):
+        if stream <= LEGACY_STREAM:
+            raise Refused(CAPTURE_UNSUPPORTED)
+        self._stream(stream).capture = Capture(mode)
+        self._capturing.append(self._stream(stream))
+
+    @_api("pp")
+    def cuStreamEndCapture(self, stream, to):
+        captured = self._stream(stream)
+        self._capturing.remove(captured)
+        capture, captured.capture = captured.capture, None
+        return CAPTURE_INVALIDATED if capture.is_void else self._new(to, capture.tasks)
 
     @_api("pp")
     def cuStreamIsCapturing(self, stream, to):
-        _put(to, stream in self.capturing, c_int)
+        if stream <= LEGACY_STREAM and self._captures_here(only_blocking=True):
+            return CAPTURE_IMPLICIT  # asking does no harm
+        capture = self._stream(stream).capture
+        return _put(to, 1 + capture.is_void if capture else 0, c_int)
+
+    @_api("ppp")
+    def cuGraphInstantiateWithFlags(self, to, graph, flags):
+        self._new(to, self._objects[graph])
+
+    @_api("pp")
+    def cuGraphLaunch(self, graph, stream):
+        for task in self._objects[graph]:
+            self._stream(stream).queue(task)
 
     @_api("ppu")
     def cuStreamWaitEvent(self, stream, event, flags):
         recorded, until = self._objects[event]
-        self._stream(stream).queue(lambda: recorded.run(until))
+        waiting = self._stream(stream)
+        if captures := [each.capture for each in (recorded, waiting) if each.capture]:
+            raise Refused(CAPTURE_ISOLATION, captures)  # a real graph may fork, but none here does
+        waiting.queue(lambda: recorded.run(until))
 
     @_api("pu")
     def cuEventCreate(self, to, flags):
@@ -270,12 +363,12 @@ class FakeDriver:
         assert self._objects[event][0].device == self._stream(stream).device
         self._objects[event] = self._stream(stream), self._stream(stream).queued
 
-    @_api("p")
+    @_api("p", unsafe=True)
     def cuEventQuery(self, event):
         recorded, until = self._objects[event]
         return NOT_READY if recorded.done < until else 0
 
-    @_api("p")
+    @_api("p", unsafe=True)
     def cuEventSynchronize(self, event):
         recorded, until = self._objects[event]
         recorded.run(until)
@@ -284,9 +377,15 @@ class FakeDriver:
     def cuEventDestroy(self, event):
         del self._objects[event]
 
-    @_api("ps")
-    def cuModuleLoadData(self, to, ptx):
-        self._new(to, (self.contexts[-1], ptx.decode()))
+    @_api("pp", unsafe=True)
+    def cuModuleLoadData(self, to, image):
+        if ctypes.string_at(image, 4) != fake_assembler.ELF:
+            return UNSUPPORTED_PTX_VERSION
+        architecture, ptx = fake_assembler.read(image)
+        major, minor = divmod(int(architecture.removeprefix("sm_")), 10)
+        if major != self.capability[0] or minor > self.capability[1]:
+            return NO_BINARY_FOR_GPU
+        return self._new(to, (self.contexts[-1], ptx))
 
     @_api("pps")
     def cuModuleGetFunction(self, to, module, name):
@@ -327,6 +426,14 @@ class FakeDriver:
     @_api("p")
     def cuCtxSetCurrent(self, context):
         self.contexts[-1:] = [context - self._first_context]
+
+    @_api("ppu", unsafe=True)
+    def cuMemAllocManaged(self, to, size, flags):
+        self._allocate(to, size)
+
+    @_api("ppu")
+    def cuMemHostGetDevicePointer(self, to, address, flags):
+        _put(to, address)
 
     @_api("pi")
     def cuDeviceGetUuid(self, to, device):

@@ -1,6 +1,4 @@
-"""Every kernel that a draw can ask for, and the assembler that judges them."""
-
-from cuda.bindings import nvjitlink
+"""Every kernel that a draw can ask for."""
 
 from opake._backends.cuda.variants import Variant, formula_type, stored_type
 from opake._core.dtypes import TYPES
@@ -42,16 +40,3 @@ def formula_variants():
         for dtype in dict.fromkeys(formula_type(PUBLIC[draw], TYPES[t]) for t in PUBLIC[draw].types)
         for form in ("prepared", "raw")
     ]
-
-
-def assembled(ptx, architecture):
-    linker = nvjitlink.create(1, [f"-arch={architecture}"])
-    try:
-        text = ptx.encode()
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), "kernel")
-        nvjitlink.complete(linker)
-        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, cubin)
-        return bytes(cubin)
-    finally:
-        nvjitlink.destroy(linker)

@@ -7,12 +7,13 @@ import math
 import numpy as np
 from cuda.bindings import driver as api
 
+from opake._arrays.device_memory import memory_of
 from opake._backends import cuda
 from opake._core import cuda_driver as driver
 from opake._core.cuda_driver import checked
 from opake._core.views import DEFAULT_STREAM
 from opake.exceptions import OpakeError
-from tests.cuda import fake_driver
+from tests.cuda import fake_assembler, fake_driver
 
 
 @functools.cache
@@ -30,15 +31,44 @@ def use_driver(fake):
     assert real_gpu_count() is None
     fake_driver.install()
     fake_driver.active = fake
-    for cached in (cuda.backend, driver.device, driver.device_count):
+    fake_assembler.use(is_real=fake is None)
+    for cached in (cuda.backend, driver.device, driver.device_count, memory_of):
         cached.cache_clear()
     return fake
 
 
-def new_stream(index=0):
-    """A stream that does not wait for the default one."""
+def new_stream(index=0, is_blocking=False):
+    """Only a blocking stream waits for the default one."""
+    flags = 0 if is_blocking else api.CUstream_flags.CU_STREAM_NON_BLOCKING.value
     with driver.device(index):
-        return int(checked(api.cuStreamCreate(api.CUstream_flags.CU_STREAM_NON_BLOCKING.value)))
+        return int(checked(api.cuStreamCreate(flags)))
+
+
+class Graph:
+    """Captures a stream of the first GPU inside ``with``, and raises if the capture was voided."""
+
+    def __init__(self, stream, mode="GLOBAL"):
+        self.stream, self.device = stream, driver.device(0)
+        self._mode = getattr(api.CUstreamCaptureMode, f"CU_STREAM_CAPTURE_MODE_{mode}")
+
+    def __enter__(self):
+        with self.device:
+            checked(api.cuStreamBeginCapture(self.stream, self._mode))
+        return self
+
+    def __exit__(self, *_):
+        with self.device:
+            graph = checked(api.cuStreamEndCapture(self.stream))
+            self._executable = checked(api.cuGraphInstantiate(graph, 0))
+
+    def launch(self):
+        with self.device:
+            checked(api.cuGraphLaunch(self._executable, self.stream))
+
+    def replay(self):
+        self.launch()
+        with self.device:
+            self.device.wait(self.stream)
 
 
 class Foreign:
@@ -66,7 +96,8 @@ class Memory:
 
     def __del__(self):
         with contextlib.suppress(OpakeError), self.device:
-            self.device.free(self.pointer, self.stream)
+            if not self.device.is_captured(self.stream):
+                self.device.free(self.pointer, self.stream)
 
     def array(self, shape, dtype, start=0, strides=None, **changes):
         data = self.pointer + start if math.prod(shape) else 0, False

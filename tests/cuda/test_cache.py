@@ -5,12 +5,15 @@ import shutil
 import numpy as np
 import pytest
 
+import opake
 from opake import _version
 from opake._backends import cuda
-from opake._backends.cuda import cache, kernels
-from opake.exceptions import ConfigurationError
+from opake._backends.cuda import assembler, cache, kernels
+from opake._core import cuda_driver as driver
+from opake.exceptions import ConfigurationError, OpakeError
 from opake.random import bits, key
 from tests import reference
+from tests.cuda import fake_assembler
 from tests.draw_table import assert_same_bits
 
 
@@ -46,6 +49,17 @@ def test_another_version_compiles_its_own(draw_compiles, monkeypatch):
     assert draw_compiles()
 
 
+@pytest.mark.parametrize("package", ["cuda_core", "cuda_bindings", "numba", "nvidia_nvvm"])
+def test_another_version_of_the_toolchain_does_too(draw_compiles, monkeypatch, tmp_path, package):
+    draw_compiles()
+    record = tmp_path / "site" / f"{package}-99.dist-info"
+    record.mkdir(parents=True)
+    (record / "METADATA").write_text(f"Name: {package}\nVersion: 99\n")
+    monkeypatch.syspath_prepend(record.parent)
+    monkeypatch.setattr(cache, "_toolchain_versions", cache._toolchain_versions.__wrapped__)
+    assert draw_compiles()
+
+
 def test_an_edit_to_any_source_compiles_anew(draw_compiles, monkeypatch, tmp_path, directory):
     sources = shutil.copytree(
         cache._PACKAGE,
@@ -68,7 +82,7 @@ def test_an_edit_to_any_source_compiles_anew(draw_compiles, monkeypatch, tmp_pat
 
 @pytest.mark.parametrize(
     "damage",
-    [lambda text: b"", lambda text: text[:-99], lambda text: text.replace(b"xor", b"\xff\0r")],
+    [lambda text: b"", lambda text: text[:-99], lambda text: text.replace(b"ELF", b"\xff\0F")],
 )
 def test_a_damaged_file_is_replaced(draw_compiles, directory, damage):
     draw_compiles()
@@ -83,7 +97,35 @@ def test_a_cache_that_cannot_be_written_only_costs_time(draw_compiles, directory
 
 
 def test_what_the_driver_refuses_is_not_kept(fake, directory):
-    fake.failures["cuModuleLoadData"] = 222
-    with pytest.raises(ConfigurationError, match="driver is older than the CUDA compiler"):
+    fake.failures["cuModuleLoadData"] = 200
+    with pytest.raises(OpakeError, match="INVALID_IMAGE"):
         bits(key(1), 9, device="cuda")
     assert not directory.exists()
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 6), (9, 0), (12, 0)])
+def test_a_gpu_is_given_nvjitlinks_machine_code_for_its_own_model(fake, draw_compiles, capability):
+    fake_assembler.use(is_real=True)
+    fake.capability = capability
+    assert [draw_compiles(), draw_compiles()] == [True, False]
+
+
+def test_each_model_of_gpu_has_its_own_file(fake, draw_compiles):
+    draw_compiles()
+    fake.capability = (8, 0)
+    driver.device.cache_clear()
+    assert draw_compiles()
+
+
+def test_a_gpu_that_nvjitlink_does_not_know_is_named_before_any_state_moves(fake):
+    fake_assembler.use(is_real=True)
+    fake.capability, generator = (99, 0), opake.default_rng(1)
+    before = generator.bit_generator.state
+    with pytest.raises(ConfigurationError, match=r"nvJitLink \d+\.\d+ cannot assemble for sm_990"):
+        generator.random(5, device="cuda")
+    assert generator.bit_generator.state == before
+
+
+def test_ptx_that_is_newer_than_nvjitlink_is_explained():
+    with pytest.raises(ConfigurationError, match=r"(?s)update it.*99\.0"):
+        assembler.assembled(".version 99.0\n.target sm_75\n.address_size 64\n", "sm_90")

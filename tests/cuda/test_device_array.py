@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from cuda.core.utils import StridedMemoryView
 
-from opake._arrays import dlpack
-from opake.exceptions import ConfigurationError
+from opake._arrays import device_memory, dlpack
+from opake.exceptions import ConfigurationError, OpakeError
 from opake.random import add_normal, bernoulli, key, normal
 from tests import reference
 from tests.cuda.machine import Foreign, new_stream
@@ -64,16 +64,19 @@ def test_nvidias_reader_sees_the_same_array_through_both_protocols(fake, shape, 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_torch_wraps_it_and_keeps_it_alive(fake, monkeypatch, dtype, max_version):
     torch = pytest.importorskip("torch")
+    monkeypatch.setattr(device_memory, "_BATCH_ARRAYS", 1)
     monkeypatch.setattr(dlpack, "CUDA", 1)  # the fake's memory is the host's, which torch can read
     array = normal(KEY, (3, 5), dtype=dtype, device="cuda")
     tensor = torch.from_dlpack(array.__dlpack__(max_version=max_version))
     del array
+    normal(KEY, 1, device="cuda")
     fake.finish()
     assert [tensor.data_ptr()] == list(fake.allocations)
     assert tensor.dtype == getattr(torch, dtype)
     expected = reference.normal(11, 0, reference.indices((3, 5)), dtype)
     assert_same_bits(tensor.float().numpy(), expected)
     del tensor
+    normal(KEY, 1, device="cuda")
     fake.finish()
     assert not fake.allocations
 
@@ -95,18 +98,55 @@ def test_the_consumers_stream_waits_for_the_draw():
     assert_same_bits(normal(KEY, mean=on_stream(array, stream), std=0), NORMALS)
 
 
-def test_memory_is_freed_without_waiting_unless_it_was_shared(fake):
+def test_memory_that_was_never_shared_is_freed_without_waiting(fake):
     add_normal(KEY, normal(KEY, out=normal(KEY, 15, device="cuda")))
-    assert "cuCtxSynchronize" not in fake.calls
+    assert not [call for call in fake.calls if "Synchronize" in call]
     fake.finish()
     assert not fake.allocations
 
-    array = normal(KEY, 15, device="cuda")
-    normal(KEY, out=on_stream(array, new_stream()))
-    del array
+
+@pytest.mark.parametrize("has_pools", [True, False])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("_BATCH_ARRAYS", 3), ("_BATCH_BYTES", 180), ("memory_size", 180)]
+)
+def test_shared_memory_is_freed_in_batches_after_any_streams_work(
+    fake, monkeypatch, has_pools, limit, value
+):
+    monkeypatch.setattr(fake if limit == "memory_size" else device_memory, limit, value)
+    fake.has_pools = has_pools
+    for _ in range(3):
+        array = normal(KEY, 15, device="cuda")
+        normal(KEY, out=on_stream(array, new_stream()))
+        del array
+    assert ("cuCtxSynchronize" in fake.calls, len(fake.allocations)) == (False, 3)
     normal(KEY, 1, device="cuda").copy_to_host()  # runs the default stream alone
     fake.finish()
     assert (fake.errors, fake.allocations) == ([], {})
+
+
+@pytest.mark.parametrize("failing", ["cuMemFreeAsync", "cuCtxSynchronize"])
+def test_memory_that_could_not_be_freed_is_reported_and_tried_again(fake, monkeypatch, failing):
+    monkeypatch.setattr(device_memory, "_BATCH_ARRAYS", 1)
+    fake.failures["cuMemFreeAsync"] = 719
+    normal(KEY, 3, device="cuda")
+    fake.failures = {failing: 719}
+    with pytest.raises(OpakeError, match="LAUNCH_FAILED"):
+        normal(KEY, 3, device="cuda")
+    fake.failures = {}
+    normal(KEY, 3, device="cuda")
+    fake.finish()
+    assert not fake.allocations
+
+
+def test_a_gpu_without_memory_pools_serves_arrays_and_uploads(fake):
+    fake.has_pools = False
+    means = np.arange(15.0).reshape(3, 5)
+    normal(KEY, mean=means, device="cuda")  # dropped while its work is still queued
+    values = normal(KEY, mean=means, device="cuda").copy_to_host()
+    assert_same_bits(values, reference.normal(11, 0, reference.indices((3, 5)), mean=means))
+    assert not fake.allocations
+    with pytest.raises(MemoryError):
+        normal(KEY, 2**45, device="cuda")
 
 
 @pytest.mark.usefixtures("gpu")

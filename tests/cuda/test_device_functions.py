@@ -12,6 +12,7 @@ from numba import cuda
 from numba.core.errors import TypingError
 
 import opake.cuda
+from opake._backends.cuda import assembler
 from opake._core import cuda_driver as driver
 from opake.random import key
 from tests import reference
@@ -38,7 +39,8 @@ class Kernel:
         itemsize = self.dtype.itemsize
         vector = 0, 0, size, itemsize, memory.pointer, size, itemsize
         with driver.device(0) as device:
-            loaded = device.load(self.ptx, re.search(r"\.entry (\w+)", self.ptx)[1])
+            cubin = assembler.assembled(self.ptx, device.architecture)
+            loaded = device.load(cubin, re.search(r"\.entry (\w+)", self.ptx)[1])
             device.launch(loaded, 1, size, memory.stream, (*[n % 2**64 for n in scalars], *vector))
         return memory.read(self.dtype)
 

@@ -83,6 +83,47 @@ def test_a_missing_extra_is_named(missing, use):
     assert 'pip install ".[cuda]"' in last_line
 
 
+OLD_BINDINGS = "import cuda.bindings; cuda.bindings.__version__ = '13.0.0'"
+NO_LIBRARY = """
+    import cuda.pathfinder
+
+    def load(name, real=cuda.pathfinder.load_nvidia_dynamic_lib):
+        if name == {!r}:
+            raise cuda.pathfinder.DynamicLibNotFoundError(name)
+        return real(name)
+
+    cuda.pathfinder.load_nvidia_dynamic_lib = load
+"""
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        ("sys.modules['cuda.core'] = None", "MissingDependencyError"),
+        (OLD_BINDINGS, "MissingDependencyError"),
+        (NO_LIBRARY.format("nvvm"), "ConfigurationError"),
+        (NO_LIBRARY.format("nvJitLink"), "ConfigurationError"),
+    ],
+    ids=["no cuda-core", "old bindings", "no NVVM", "no nvJitLink"],
+)
+def test_a_broken_toolchain_is_named_before_any_state_moves(tmp_path, fault, error):
+    script = """
+        import opake
+        from tests.cuda import fake_assembler
+
+        fake_assembler.use(is_real=True)
+        generator = opake.default_rng(1)
+        before = generator.bit_generator.state
+        try:
+            generator.random(3, device="cuda")
+        except opake.exceptions.OpakeError as error:
+            print(type(error).__name__, generator.bit_generator.state == before)
+    """
+    result = run(fault, ANY_GPU, script, OPAKE_CACHE_DIR=str(tmp_path))
+    assert result.stdout == f"{error} True\n", result.stderr
+
+
 def test_a_missing_driver_or_gpu_is_named():
     result = run("normal(key(1), 3, device='cuda')", CUDA_VISIBLE_DEVICES="")
     expected = "no NVIDIA driver" if machine.real_gpu_count() is None else "finds no GPU"
@@ -118,3 +159,46 @@ def test_numbas_own_arrays():
     """
     result = run(ANY_GPU, script)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.usefixtures("gpu")
+def test_the_host_waits_for_the_stream_of_numbas_managed_and_mapped_arrays():
+    script = """
+        import itertools
+        import opake
+        from numba import cuda
+        from opake.exceptions import ConfigurationError
+        from tests import reference
+
+        index, stream = np.arange(8), cuda.external_stream(machine.new_stream())
+        ones, normals = np.ones(8, np.float32), reference.normal(1, 0, index)
+        sums = reference.normal(1, 0, index, mean=1)
+
+        def pending_ones(make, stream):
+            array = make(8, np.float32, stream=stream)
+            array[:] = 0
+            data, handle = (array.ctypes.data, False), int(stream) or None
+            on_gpu = machine.Foreign(array, "float32", data=data, shape=(8,), stream=handle)
+            normal(key(0), out=on_gpu, mean=1, std=0)
+            return array
+
+        for kind in itertools.product([cuda.managed_array, cuda.mapped_array], [stream, 0]):
+            filled, sliced = normal(key(1), out=pending_ones(*kind)), pending_ones(*kind)
+            normal(key(1), out=sliced[2:][:4])
+            assert np.array_equal(add_normal(key(1), pending_ones(*kind)), sums)
+            assert np.array_equal(normal(key(1), mean=pending_ones(*kind)), sums)
+            assert np.array_equal(opake.default_rng(1).normal(pending_ones(*kind), 0), ones)
+            assert np.array_equal(normal(key(1), mean=filled * 0 + 1), sums)
+            cuda.synchronize()
+            assert np.array_equal(filled, normals)
+            assert np.array_equal(sliced, [1, 1, *normals[:4], 1, 1])
+
+        array = cuda.managed_array(8, np.float32, stream=stream)
+        with machine.Graph(int(stream)):
+            try:
+                normal(key(1), out=array)
+            except ConfigurationError as error:
+                print(error)
+    """
+    result = run(ANY_GPU, script)
+    assert result.stdout == "a CUDA graph cannot capture the host's use of out\n", result.stderr

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from opake._core import cuda_driver as driver
+from opake.dpsgd.noise import gaussian_noise
+from opake.exceptions import ConfigurationError
 from opake.random import add_normal, integers, key, normal
 from tests import reference
 from tests.cuda.test_device_functions import EXAMPLE
@@ -74,6 +76,33 @@ def test_a_cuda_graph_replays_a_draw(torch):
     assert_same_bits(to_numpy(out), NORMALS)
 
 
+def test_torchs_graph_takes_opakes_array_refuses_noise_and_survives_a_free(torch):
+    noise_fn, state = gaussian_noise(noise_multiplier=1.0, key=KEY)
+    own, grad = normal(key(0), SHAPE, device="cuda"), torch.zeros(9, device="cuda")
+    dropped, graph = torch.from_dlpack(normal(KEY, 9, device="cuda")), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        normal(KEY, out=own)
+        del dropped
+        with pytest.raises(ConfigurationError, match="privacy"):
+            noise_fn(grad, state, inplace=True)
+    assert_same_bits(own.copy_to_host(), reference.normal(0, 0, INDEX))
+    graph.replay()
+    assert_same_bits(own.copy_to_host(), NORMALS)
+    assert not grad.any()
+
+
+def test_cupys_graph_takes_opakes_array(cupy):
+    own = normal(key(0), SHAPE, device="cuda")
+    with cupy.cuda.Stream() as stream:
+        stream.begin_capture()
+        normal(KEY, out=own)
+        graph = stream.end_capture()
+        assert_same_bits(own.copy_to_host(), reference.normal(0, 0, INDEX))
+        graph.launch()
+        stream.synchronize()
+    assert_same_bits(own.copy_to_host(), NORMALS)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_torch_wraps_a_result_in_order_and_without_a_copy(torch, dtype):
     for cycles in (1, BUSY_CYCLES // 10):
@@ -84,7 +113,6 @@ def test_torch_wraps_a_result_in_order_and_without_a_copy(torch, dtype):
             assert tensor.data_ptr() == array.__cuda_array_interface__["data"][0]
             del array
             assert_same_bits(to_numpy(tensor), reference.normal(cycles, 0, INDEX, dtype))
-        del tensor  # freeing waits for the GPU, which in the next round would hide a missing order
 
 
 def test_cupy_arrays_on_their_stream(cupy, torch):

@@ -64,16 +64,6 @@ def test_staging_buffers_are_used_again(fake):
     assert fake.calls.count("cuMemHostAlloc") == 1
 
 
-def test_a_graph_captures_anything_but_array_parameters(fake):
-    stream = new_stream()
-    out = zeros(stream=stream).array((50,), "float32", strides=(8,))
-    fake.capturing.add(stream)
-    normal(KEY, out=out, std=2)
-    with pytest.raises(ConfigurationError, match="graph"):
-        normal(KEY, out=out, std=np.ones(50))
-    assert len(fake.launches) == 1
-
-
 @pytest.mark.usefixtures("gpu")
 def test_a_sum_on_another_stream_comes_after_the_writes_before_it_and_before_those_after():
     values = zeros(stream=new_stream()).array((100,), "float32")
@@ -122,6 +112,7 @@ def test_a_contiguous_draw_is_one_launch_of_the_vector_kernel(fake):
         ("device_count", 2, "cuda:2", "no device 'cuda:2'.*'cuda:1'"),
         ("capability", (7, 0), "cuda", "capability 7.0.*7.5"),
         ("version", 11080, "cuda", "driver is too old"),
+        ("version", 12080, "cuda", "driver is too old.*`cuda12` extra"),
         ("failures", {"cuInit": 803}, "cuda", "did not start: .*DRIVER_MISMATCH"),
     ],
 )

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from opake._backends.cuda import kernels, launches
+from opake._backends.cuda.assembler import assembled
 from opake._backends.cuda.variants import Variant
 from opake._core.dtypes import TYPES
 from opake._core.keys import Source
@@ -12,7 +13,6 @@ from opake._core.request import Request
 from opake._core.views import View
 from opake._distributions import PUBLIC
 from tests.cuda.kernel_table import (
-    assembled,
     contiguous_variants,
     formula_variants,
     strided_variants,

@@ -1,44 +1,76 @@
-"""Keeps compiled kernels on disk, under a digest of everything that they were made from."""
+"""Keeps kernels' machine code on disk, under a digest of everything that they were made from."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from opake import _version
+from opake._backends.cuda import assembler
 from opake._backends.cuda.variants import Variant
-from opake._core import cuda_driver as driver
-from opake._core.optional import require
+from opake._core.cuda_driver import Device
+from opake.exceptions import ConfigurationError, OpakeError
 
 _PACKAGE = Path(__file__).parents[2]
 _SOURCE_FOLDERS = "_backends", "_core", "_distributions"
 
+# Whatever can change a kernel, or stop one from compiling.
+_TOOLCHAIN = (
+    *("numba-cuda", "numba", "llvmlite", "numpy", "cuda-bindings", "cuda-core", "cuda-pathfinder"),
+    *("nvidia-nvvm", "nvidia-cuda-nvrtc", "nvidia-nvjitlink"),
+    *("nvidia-cuda-nvcc-cu12", "nvidia-cuda-nvrtc-cu12", "nvidia-nvjitlink-cu12"),
+)
 
-def kernel(device: driver.Device, variant: Variant) -> Any:
+
+def kernel(device: Device, variant: Variant) -> Any:
     """Load a kernel, compiling it only if the disk does not have it."""
-    path = _path(variant)
-    if ptx := _read(path):
-        return device.load(ptx, _entry_name(ptx))
+    path = _path(variant, device.architecture)
+    if stored := _read(path):
+        return device.load(*stored)
     from opake._backends.cuda import kernels
 
     ptx = kernels.ptx(variant)
-    loaded = device.load(ptx, _entry_name(ptx))  # what the driver refuses is not worth keeping
+    (name,) = re.findall(r"\.entry ([\w$]+)", ptx)
+    cubin = assembler.assembled(ptx, device.architecture)
+    loaded = device.load(cubin, name)  # what the driver refuses is not worth keeping
     if _sources() == _IMPORTED_SOURCES:  # or else this kernel may mix two versions
-        _write(path, ptx)
+        _write(path, cubin, name)
     return loaded
 
 
-def _path(variant: Variant) -> Path:
-    versions = _version.__version__, require("numba_cuda", "cuda").__version__, driver.version()
-    origin = _digest(repr((variant, versions, _IMPORTED_SOURCES)))
-    return _directory() / f"{variant.draw}-{variant.dtype}-{origin}.ptx"
+def check_toolchain(device: Device) -> None:
+    """Load the simplest kernel. One that is on disk was made by these very packages.
+
+    A generator's state moves before its draw's kernel is known, which is too late to find a fault.
+    """
+    try:
+        kernel(device, Variant("bits", "uint32", "standard"))
+    except (OpakeError, MemoryError):
+        raise
+    except Exception as error:  # each of those packages has errors of its own
+        raise ConfigurationError(
+            f"the CUDA compiler does not work ({error!r}); install the `cuda` or `cuda12` extra"
+        ) from error
+
+
+def _path(variant: Variant, architecture: str) -> Path:
+    versions = _version.__version__, _toolchain_versions(), assembler.version()
+    origin = _digest(repr((variant, versions, _IMPORTED_SOURCES)).encode())
+    return _directory() / f"{variant.draw}-{variant.dtype}-{architecture}-{origin}.kernel"
+
+
+@functools.cache
+def _toolchain_versions() -> list[list[str]]:
+    return [[each.version for each in metadata.distributions(name=name)] for name in _TOOLCHAIN]
 
 
 def _sources() -> str:
     paths = [path for folder in _SOURCE_FOLDERS for path in (_PACKAGE / folder).rglob("*.py")]
-    return _digest(repr([path.read_bytes() for path in sorted(paths)]))
+    return _digest(repr([path.read_bytes() for path in sorted(paths)]).encode())
 
 
 def _directory() -> Path:
@@ -46,28 +78,25 @@ def _directory() -> Path:
     return Path(os.environ.get("OPAKE_CACHE_DIR") or Path(shared, "opake"))
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _entry_name(ptx: str) -> str:
-    (name,) = re.findall(r"\.entry ([\w$]+)", ptx)
-    return str(name)
-
-
-def _read(path: Path) -> str | None:
+def _read(path: Path) -> tuple[bytes, str] | None:
     try:
-        checksum, _, ptx = path.read_text("ascii", "replace").partition("\n")
+        checksum, _, contents = path.read_bytes().partition(b"\n")
     except OSError:
         return None
-    return ptx if checksum == f"// {_digest(ptx)}" else None
+    name, _, cubin = contents.partition(b"\n")
+    return (cubin, name.decode()) if checksum == _digest(contents).encode() else None
 
 
-def _write(path: Path, ptx: str) -> None:
+def _write(path: Path, cubin: bytes, name: str) -> None:
+    contents = name.encode() + b"\n" + cubin
     # A torn write fails its checksum, and a cache that cannot be written only costs time.
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"// {_digest(ptx)}\n{ptx}")
+        path.write_bytes(_digest(contents).encode() + b"\n" + contents)
 
 
 _IMPORTED_SOURCES = _sources()

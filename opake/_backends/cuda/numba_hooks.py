@@ -7,10 +7,19 @@ from typing import Any
 import numpy as np
 
 from opake._core.optional import require
+from opake.exceptions import MissingDependencyError
 
 require("numba_cuda", "cuda")  # without it, `numba.cuda` is an older package of the same name
 require("cuda.bindings", "cuda")
-cuda = require("numba.cuda", "cuda")
+try:
+    cuda = require("numba.cuda", "cuda")
+except MissingDependencyError:
+    raise
+except ImportError as error:  # as when cuda-core or Numba finds its neighbours too old or too new
+    raise MissingDependencyError(
+        f"Numba's CUDA target does not import with the packages beside it ({error}). In opake's "
+        'checkout, `pip install ".[cuda]"` or `".[cuda12]"` chooses versions that agree.'
+    ) from error
 _intrinsic = require("numba.cuda.extending", "cuda").intrinsic
 
 from opake._backends.cuda.registers import Register, ir  # noqa: E402

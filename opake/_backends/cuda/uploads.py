@@ -12,7 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from opake._core import native
-from opake._core.cuda_driver import Device, api, checked
+from opake._core.cuda_driver import Device, api, beside_captures, checked
 from opake.exceptions import ConfigurationError
 
 _SMALLEST_BUFFER = 2**12
@@ -27,7 +27,7 @@ class Uploader:
 
     def upload(self, array: NDArray[Any], stream: int) -> int:
         """The address of a C-contiguous array's copy, made on `stream`. The caller frees it."""
-        if checked(api.cuStreamIsCapturing(stream)):
+        if self._device.is_captured(stream):
             # Each replay would copy whatever the buffer held by then.
             raise ConfigurationError("a CUDA graph cannot capture array parameters or offsets")
         address = self._device.allocate(array.nbytes, stream)
@@ -41,7 +41,8 @@ class Uploader:
     def _copy(self, array: NDArray[Any], address: int, stream: int) -> None:
         size = max(1 << (array.nbytes - 1).bit_length(), _SMALLEST_BUFFER)
         buffers = self._buffers.setdefault(size, collections.deque())
-        buffer, copied = self._idle(buffers, size) or self._new(size)
+        with beside_captures():
+            buffer, copied = self._idle(buffers, size) or self._new(size)
         try:
             ctypes.memmove(buffer, native.address(array), array.nbytes)
             checked(api.cuMemcpyHtoDAsync(address, buffer, array.nbytes, stream))
