@@ -2,7 +2,8 @@
 
     python -m benchmarks.gpu [--elements N]
 
-It needs CuPy and a CUDA build of torch. Every entry fills the same array on the default stream.
+It needs CuPy and a CUDA build of torch. Every entry runs on the default stream, and fills the same
+array where its library allows.
 """
 
 import argparse
@@ -34,6 +35,15 @@ FILL, CURAND = "plain fill", "cuRAND Philox"
 #: The least ratio of opake's speed to a peer's, in float32.
 TARGETS = {("uniform", FILL): 0.9, ("normal", "torch"): 1.0, ("normal", CURAND): 1.0}
 SMALL_TARGET_MICROSECONDS = 30
+
+#: A draw, its parameter and a type. Each draw's values are on both sides of its change of method.
+FORMULA_JOBS = [
+    ("gamma", 2.5, "float32"),
+    ("gamma", 2.5, "float64"),
+    ("gamma", 0.3, "float32"),
+    ("poisson", 10.0, "int64"),
+    ("poisson", 1000.0, "int64"),
+]
 
 
 def numba_call(draw: str, dtype: str, array: cupy.ndarray) -> Call:
@@ -70,6 +80,22 @@ def large_calls(draw: str, dtype: str, elements: int) -> dict[str, Call]:
         calls[CURAND] = curand_call(draw, dtype, array)
         calls["numba.cuda.random"] = numba_call(draw, dtype, array)
     return calls
+
+
+def formula_calls(draw: str, parameter: float, dtype: str, elements: int) -> dict[str, Call]:
+    """torch and CuPy take each result from their pools. torch's counts are float32."""
+    out = torch.empty(elements, dtype=getattr(torch, dtype), device="cuda")
+    generator = cupy.random.default_rng(1)
+    if draw == "gamma":
+        own = partial(random.gamma, KEY, out=out, a=parameter)
+        shapes = torch.tensor(parameter, dtype=out.dtype, device="cuda").expand(elements)
+        torchs = partial(torch._standard_gamma, shapes)  # what torch.distributions.Gamma calls
+        cupys = partial(generator.standard_gamma, parameter, elements, dtype=np.dtype(dtype))
+    else:
+        own = partial(random.poisson, KEY, out=out, lam=parameter)
+        torchs = partial(torch.poisson, torch.tensor(parameter, device="cuda").expand(elements))
+        cupys = partial(generator.poisson, parameter, elements)
+    return {"opake": own, FILL: partial(out.fill_, 1), "torch": torchs, "CuPy": cupys}
 
 
 def small_calls() -> dict[str, Call]:
@@ -130,6 +156,13 @@ def main() -> None:
                 target = TARGETS.get((draw, name)) if dtype == "float32" else None
                 note = verdict(f"{target}x", ratio >= target) if target else ""
                 print(f"  {name:24}{taken * 1e3:9.3f}{gigabytes / taken:8.0f}{ratio:9.2f}x{note}")
+
+    for draw, parameter, dtype in FORMULA_JOBS:
+        print(f"\n{f'{draw}({parameter:g}) {dtype}':26}{'ms':>9}{'G/s':>8}{'opake is':>10}")
+        seconds = medians(formula_calls(draw, parameter, dtype, elements), gpu_seconds)
+        for name, taken in seconds.items():
+            ratio = taken / seconds["opake"]
+            print(f"  {name:24}{taken * 1e3:9.3f}{elements / taken / 1e9:8.1f}{ratio:9.2f}x")
 
     print(f"\nmicroseconds on the host for {SMALL_ELEMENTS} normals")
     for name, taken in medians(small_calls(), host_seconds).items():

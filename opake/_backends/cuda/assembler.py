@@ -14,10 +14,10 @@ def version() -> str:
     return "{}.{}".format(*nvjitlink.version())
 
 
-def assembled(ptx: str, architecture: str) -> bytes:
+def assembled(ptx: str, architecture: str, *options: str) -> bytes:
     text = ptx.encode()
     try:
-        linker = nvjitlink.create(1, [f"-arch={architecture}"])
+        linker = nvjitlink.create(1 + len(options), [f"-arch={architecture}", *options])
     except nvjitlink.nvJitLinkError as error:
         raise _refusal(architecture, str(error)) from error
     try:
