@@ -36,9 +36,9 @@ statistics: build $(VENV)/test-tools
 bench: build $(VENV)/bench-tools
 	$(BIN)/python -m benchmarks
 
-# Works offline, with the Python and the packages that are already there.
+# Works offline, with the Python and the packages that are already there. PARTS picks some of it.
 gpu-check:
-	PYTHON=$(PYTHON) tools/gpu_check.sh
+	PYTHON=$(PYTHON) tools/gpu_check.sh $(PARTS)
 
 $(VENV)/created:
 	$(PYTHON) -m venv $(VENV)

@@ -9,9 +9,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "on_gpu: runs on a real GPU where there is one")
 
 
-def pytest_itemcollected(item):
-    if {"gpu", "real_gpu"} & set(item.fixturenames) and "fake" not in item.fixturenames:
-        item.add_marker("on_gpu")
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        fixtures = set(getattr(item, "fixturenames", ()))
+        if fixtures & {"gpu", "real_gpu"} and "fake" not in fixtures:
+            item.add_marker("on_gpu")
 
 
 @pytest.fixture(scope="session")
