@@ -1,8 +1,8 @@
 #!/bin/sh
 # Builds in place, and checks the CUDA backend on a real GPU: tools/gpu_check.sh [PART ...]
 # With no part named it runs them all, the most telling first. Each is stopped after five minutes.
-# It installs nothing: $PYTHON needs setuptools, Cython, NumPy, numba-cuda, optree, pytest,
-# hypothesis, SciPy, mpmath, torch and CuPy.
+# It installs nothing: $PYTHON needs setuptools, Cython, NumPy, numba-cuda, pytest, hypothesis,
+# SciPy, mpmath, torch and CuPy. The tests of private noise run only if it has optree too.
 set -eu
 cd "$(dirname "$0")/.."
 PYTHON=${PYTHON:-python3}
@@ -25,7 +25,7 @@ on_gpu() { limited -m pytest -q -m on_gpu "$@"; }
 
 digests() { limited -m opake; }
 benchmark() { limited -m benchmarks.gpu; }
-libraries() { on_gpu tests/cuda tests/dpsgd/test_cuda_noise.py -k "not test_conformance"; }
+libraries() { on_gpu tests/cuda -k "not test_conformance"; }
 transforms() { on_gpu tests/cuda/test_conformance.py -k "not formula"; }
 formulas() { on_gpu tests/cuda/test_conformance.py -k formula; }
 

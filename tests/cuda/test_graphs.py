@@ -130,6 +130,7 @@ def test_the_same_on_an_arrays_own_stream():
 
 
 def assert_noise_is_refused(leaf, capture, inplace):
+    pytest.importorskip("optree")
     noise_fn, state = gaussian_noise(noise_multiplier=1.0, key=KEY)
     host = np.zeros(3)
     with (

@@ -76,18 +76,26 @@ def test_a_cuda_graph_replays_a_draw(torch):
     assert_same_bits(to_numpy(out), NORMALS)
 
 
-def test_torchs_graph_takes_opakes_array_refuses_noise_and_survives_a_free(torch):
-    noise_fn, state = gaussian_noise(noise_multiplier=1.0, key=KEY)
-    own, grad = normal(key(0), SHAPE, device="cuda"), torch.zeros(9, device="cuda")
+def test_torchs_graph_takes_opakes_array_and_survives_a_free(torch):
+    own = normal(key(0), SHAPE, device="cuda")
     dropped, graph = torch.from_dlpack(normal(KEY, 9, device="cuda")), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         normal(KEY, out=own)
         del dropped
-        with pytest.raises(ConfigurationError, match="privacy"):
-            noise_fn(grad, state, inplace=True)
     assert_same_bits(own.copy_to_host(), reference.normal(0, 0, INDEX))
     graph.replay()
     assert_same_bits(own.copy_to_host(), NORMALS)
+
+
+def test_torchs_graph_cannot_capture_private_noise(torch):
+    pytest.importorskip("optree")
+    noise_fn, state = gaussian_noise(noise_multiplier=1.0, key=KEY)
+    grad, graph = torch.ones(9, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        grad.zero_()
+        with pytest.raises(ConfigurationError, match="privacy"):
+            noise_fn(grad, state, inplace=True)
+    graph.replay()
     assert not grad.any()
 
 
