@@ -5,7 +5,7 @@ Each library has a module here with `describe` and `empty_like`, and all but Num
 
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -19,7 +19,7 @@ from opake._arrays.overlap import overlaps_itself
 from opake._core.checks import MAX_AXES, wrong_type
 from opake._core.dtypes import TYPES, ElementType, item_type
 from opake._core.unreadable import check_stored, check_unmasked, is_tensor
-from opake._core.views import View
+from opake._core.views import DEFAULT_STREAM, View
 from opake.exceptions import ConfigurationError, InputTypeError
 
 # These libraries' arrays that have the interface are always on a GPU. Reading it just to see that
@@ -29,7 +29,8 @@ _GPU_LIBRARIES = "opake.", "cupy", "numba."
 
 def _library(array: object) -> ModuleType | None:
     if isinstance(array, np.ndarray):
-        return ndarrays
+        is_unified = type(array) is not np.ndarray and hasattr(array, "__cuda_ndarray__")
+        return _load("unified_arrays") if is_unified else ndarrays
     if is_tensor(array):
         return _load("tensors")
     kind = type(array)
@@ -66,6 +67,8 @@ def _described(array: object, name: str, writing: bool) -> View:
         raise ConfigurationError(f"{name} may have {MAX_AXES} axes, not {len(described.shape)}")
     if described.device is not None:
         _check_aligned(described, name)
+        if described.stream == DEFAULT_STREAM:
+            _load("cuda_arrays").leave_default_stream(described, name)
     return described
 
 
@@ -85,6 +88,21 @@ def writable(array: object, name: str = "out", device: object = None) -> View:
             actual = "cpu" if described.device is None else f"cuda:{described.device}"
             raise ConfigurationError(f"device is {device!r}, but {name} is on {actual!r}")
     return described
+
+
+def refuse_captured_noise(arrays: Mapping[str, View]) -> None:
+    """Every function that adds private noise calls this before it changes any array.
+
+    A key is one of a kernel's arguments, so each replay of a graph would add the same noise.
+    """
+    places = {(each.device, each.stream): name for name, each in arrays.items()}
+    for (device, stream), name in places.items():
+        if device is not None:
+            message = (
+                f"a CUDA graph cannot capture the noise for {name}: every replay would add the "
+                "same values, which voids the privacy guarantee. Add noise outside the graph"
+            )
+            _load("captures").refuse(device, stream, message)
 
 
 def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> View:
