@@ -25,6 +25,7 @@ os.sched_setaffinity(0, one_core)
 
 import opake  # noqa: E402
 from benchmarks import charts, generator_jobs, keyed_jobs, report, training_jobs  # noqa: E402
+from benchmarks.portable_jobs import portable  # noqa: E402
 from benchmarks.sweep import sweep  # noqa: E402
 from benchmarks.timing import measure  # noqa: E402
 
@@ -50,7 +51,7 @@ def save(rows: list[report.Row], table: str) -> None:
     page.write_text(f"{before}{marker}\n{re.sub(' +', ' ', table)}\n{marker}{after}")
 
 
-groups = [keyed_jobs.distributions, keyed_jobs.shapes, generator_jobs.generator]
+groups = [keyed_jobs.distributions, keyed_jobs.shapes, generator_jobs.generator, portable]
 jobs = itertools.chain.from_iterable(group() for group in [*groups, training_jobs.training])
 setup = ", ".join(f"{name} {value}" for name, value in machine().items()).removeprefix("processor ")
 lines = [f"Nanoseconds an element, or a call, on {setup}.", "", report.header()]

@@ -1,6 +1,7 @@
 """Counter-based random numbers: one key gives the same bits on every CPU and GPU.
 
-`default_rng` replaces NumPy's, and `opake.random` has immutable keys and the draws made from them.
+`portable_rng` and `default_rng` replace NumPy's generator, and `opake.random` has immutable keys
+and the draws made from them.
 """
 
 try:
@@ -17,15 +18,17 @@ from opake import exceptions, random
 from opake._backends.cpu.threads import get_num_threads, set_num_threads
 from opake._core.naming import keep_released_names, publish
 from opake._version import __version__
-from opake.generator import Generator, Philox4x32, default_rng
+from opake.generator import Generator, Philox4x32, PortableGenerator, default_rng, portable_rng
 
 __all__ = [
     "Generator",
     "Philox4x32",
+    "PortableGenerator",
     "__version__",
     "default_rng",
     "exceptions",
     "get_num_threads",
+    "portable_rng",
     "random",
     "set_num_threads",
 ]

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/lemire.h"
+#include "swaps.h"
 
 /* Writes the value of every candidate, and keeps the accepted ones. Returns how many. */
 static size_t keep_accepted(const uint32_t *words, size_t count, uint64_t low, uint64_t range,
@@ -76,18 +77,6 @@ size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, s
     }
     return written;
 }
-
-INLINE void swap_items(char *a, char *b, size_t size) {
-    char held[64];
-    for (size_t done = 0; done < size; done += sizeof held) {
-        const size_t part = size - done < sizeof held ? size - done : sizeof held;
-        memcpy(held, a + done, part);
-        memmove(a + done, b + done, part);
-        memcpy(b + done, held, part);
-    }
-}
-
-enum { PREFETCH_AHEAD = 24 };
 
 INLINE void swap_down(
     char *items, size_t size, ptrdiff_t stride, uint32_t top, const uint32_t *partners, size_t count) {

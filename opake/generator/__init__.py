@@ -2,5 +2,6 @@
 
 from opake.generator._generator import Generator, default_rng
 from opake.generator._philox import Philox4x32
+from opake.generator._portable import PortableGenerator, portable_rng
 
-__all__ = ["Generator", "Philox4x32", "default_rng"]
+__all__ = ["Generator", "Philox4x32", "PortableGenerator", "default_rng", "portable_rng"]

@@ -14,6 +14,7 @@ from opake._core.checks import logical_shape
 from opake._core.distribution import Distribution
 from opake._core.dtypes import TYPES, ElementType, element_type
 from opake._core.eager import eager
+from opake._core.native import IeeeMode
 from opake._core.request import Operand
 from opake._core.views import View
 from opake._distributions.exponential import exponential
@@ -34,10 +35,45 @@ _STANDARD: dict[str, tuple[Distribution, tuple[float, ...]]] = {
 }
 
 
+def add_numpys_documentation(generator: type) -> None:
+    for name, method in vars(generator).items():
+        if not name.startswith("_"):
+            numpys = (getattr(np.random.Generator, name).__doc__ or "").partition("Examples")[0]
+            method.__module__ = "opake"
+            method.__doc__ = f"{method.__doc__}\n\n        NumPy's documentation:\n{numpys}"
+
+
 def refuse(method: str, *parameters: Any, **arguments: Any) -> NoReturn:
     """Raise what NumPy raises for these arguments, without touching the caller's generator."""
     getattr(np.random.default_rng(0), method)(*parameters, **arguments)
     raise ConfigurationError(f"{method} cannot serve these arguments")
+
+
+def unreadable(name: str, error: Exception) -> Exception:
+    """The same kind of error as converting an argument gave, but naming it."""
+    message = f"{name} cannot be read: {error}"
+    if isinstance(error, OverflowError):
+        return OverflowError(message)
+    return (InputTypeError if isinstance(error, TypeError) else ConfigurationError)(message)
+
+
+def as_numpy(value: Any, name: str) -> Any:
+    """Another library's array as NumPy's, since NumPy would read one that has no memory."""
+    is_plain = type(value) in (np.ndarray, int, list) or not _arrays.is_foreign_array(value)
+    return value if is_plain else _arrays.to_host(value, name)
+
+
+def as_floats(value: Any, name: str) -> NDArray[np.float64]:
+    """A contiguous array."""
+    try:
+        with IeeeMode():
+            array = np.asarray(as_numpy(value, name))
+            if array.dtype.kind == "c":
+                raise TypeError("it must not be complex")
+            floats = np.asarray(array, np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise unreadable(name, error) from None
+    return floats if floats.flags.aligned else floats.copy()
 
 
 @eager
@@ -56,7 +92,7 @@ def standard(reserve: Reserve, method: str, size: Any, dtype: Any, out: Any, dev
         else:
             destination = _arrays.allocate(_shape(size), element, device)
     elif isinstance(out, np.ndarray) and out.dtype.itemsize != 2:
-        destination = _numpy_out(method, size, element, out, device)
+        destination = numpy_out(method, size, element, out, device)
     else:
         destination = _other_out(size, None if dtype is DEFAULT_DTYPE else element, out, device)
 
@@ -92,15 +128,15 @@ def _shape(size: object) -> tuple[int, ...]:
     return () if size is None else logical_shape(size, "size")
 
 
-def _numpy_out(
-    method: str, size: Any, element: ElementType, out: NDArray[Any], device: object
+def numpy_out(
+    method: str, size: Any, element: ElementType, out: NDArray[Any], device: object, *given: Any
 ) -> View:
     """NumPy's rules: the type must match, and memory is contiguous and filled in its own order."""
     plain = np.asarray(out)
     flags = plain.flags
     usable = flags.behaved and flags.forc and plain.dtype == element.numpy
     if not usable or (size is not None and plain.shape != tuple(np.atleast_1d(size))):
-        refuse(method, size=size, dtype=element.numpy, out=out)
+        refuse(method, *given, size=size, dtype=element.numpy, out=out)
     return _arrays.writable(plain if flags.c_contiguous else plain.T, "out", device)
 
 

@@ -12,6 +12,7 @@ from opake._backends.cpu.engine cimport fill_here, kernels, recipe_for, settle_i
 from opake._core.float_mode cimport enter_ieee_mode, float_mode, leave_ieee_mode
 from opake.generator._philox cimport Philox4x32
 from opake.generator.c_stream cimport exponentiate_exactly
+from opake.generator.plain_arrays cimport has_plain_rows, names_type, new_array
 
 import numpy as np
 
@@ -30,6 +31,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef object NumpyGenerator = np.random.Generator
 cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE
 cdef object NumpyInteger = np.integer
+cdef object empty = np.empty
 
 # Whether each of the usual names of float32 and float64 is the latter's.
 cdef dict IS_WIDE = {
@@ -149,18 +151,14 @@ class Generator(NumpyGenerator):
     def shuffle(self, x, axis=0):
         """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does."""
         source = philox_of(self)
-        if source is None or type(axis) is not int or axis != 0 or not has_plain_rows(x):
+        if source is None or type(axis) is not int or axis != 0 or not suits_fast_shuffle(x):
             return NumpyGenerator.shuffle(self, x, axis)
         cdef size_t rows = cnp.PyArray_DIM(x, 0)
         source.shuffle(cnp.PyArray_BYTES(x), rows, cnp.PyArray_NBYTES(x) // rows,
                        cnp.PyArray_STRIDE(x, 0))
 
 
-for name, method in vars(Generator).items():
-    if not name.startswith("_"):
-        numpys = (getattr(NumpyGenerator, name).__doc__ or "").partition("Examples")[0]
-        method.__module__ = "opake"
-        method.__doc__ = f"{method.__doc__}\n\n        NumPy's documentation:\n{numpys}"
+general.add_numpys_documentation(Generator)
 
 
 def default_rng(seed=None):
@@ -192,24 +190,7 @@ cdef check_on_host(device):
         raise ConfigurationError(f"device {device!r} needs a Philox4x32 bit generator")
 
 
-cdef inline bint is_small(size):
-    return type(size) is int and 0 <= size <= small.LARGEST_SMALL
-
-
-cdef cnp.ndarray new_array(size, cnp.dtype dtype):
-    cdef cnp.npy_intp length
-    if not is_small(size):
-        return np.empty(size, dtype)
-    length = size
-    return cnp.PyArray_SimpleNew(1, &length, dtype.type_num)
-
-
 cdef cnp.dtype FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
-
-
-cdef inline bint names_type(dtype):
-    """Whether it is safe to look up. Anything else may not hash, or may equal a name by mistake."""
-    return type(dtype) is str or type(dtype) is type or isinstance(dtype, cnp.dtype)
 
 
 cdef standard(generator, str method, c.transform_id narrow, c.transform_id wide, size, dtype, out,
@@ -226,7 +207,7 @@ cdef standard(generator, str method, c.transform_id narrow, c.transform_id wide,
     if out is None:
         if size is None:
             return source.next_float(transform, NULL)
-        out, size = new_array(size, element), None
+        out, size = new_array(size, element, empty), None
     if (size is None and cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out)
             and cnp.PyArray_TYPE(out) == element.type_num
             and cnp.PyArray_SIZE(out) <= small.LARGEST_SMALL):
@@ -276,7 +257,7 @@ cdef small_scaled(Philox4x32 source, Scaled draw, tuple given, size):
         return None
     if size is None:
         whole = common
-    elif not small.read_shape(size, &whole):
+    elif not small.read_shape(size, &whole) or whole.size > small.LARGEST_SMALL:
         return None
     if common.ndim:
         if not (small.lay_out(&job, &whole, &common) and settle_if_valid(&job, common.size)):
@@ -317,13 +298,11 @@ cdef bounded_integers(Philox4x32 source, low, high, size, dtype, endpoint):
         source.draw_integers(start, range, element.itemsize, 1, <char *>&value)
         scalar = PyArray_Scalar(&value, element, None)
         return int(scalar) if dtype is int else scalar
-    out = new_array(size, element)
+    out = new_array(size, element, empty)
     source.draw_integers(start, range, element.itemsize, cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
     return out
 
 
-cdef bint has_plain_rows(x):
-    """Whether shuffling `x` only swaps runs of bytes, which needs no GIL."""
-    return (cnp.PyArray_CheckExact(x) and cnp.PyArray_ISWRITEABLE(x) and not x.dtype.hasobject
-            and (cnp.PyArray_NDIM(x) == 1 or (cnp.PyArray_NDIM(x) and cnp.PyArray_IS_C_CONTIGUOUS(x)))
-            and 0 < cnp.PyArray_DIM(x, 0) <= 0xFFFFFFFF and cnp.PyArray_NBYTES(x) > 0)
+cdef bint suits_fast_shuffle(x):
+    """It runs without the GIL, and its partners have 32 bits."""
+    return has_plain_rows(x) and not x.dtype.hasobject and cnp.PyArray_DIM(x, 0) <= 0xFFFFFFFF

@@ -4,9 +4,15 @@ from numpy.random cimport BitGenerator
 from opake._backends.cpu.c_engine cimport fill_job, transform_id
 from opake.generator.c_stream cimport word_stream
 
+cdef extern from "kernels/interface.h":
+    # A formula's element lies as this transform's does: on a pair of positions, the first even.
+    const transform_id ONE_PAIR "EXPONENTIAL_64"
+
 
 cdef class Philox4x32(BitGenerator):
     cdef word_stream stream
+    # The lock's methods. A `with` statement would look them up for each draw.
+    cdef object acquire, release
     # The normals of this width, 32 or 64, whose pair ends at this position have one to spare.
     cdef int spare_width
     cdef uint64_t spare_block
@@ -17,7 +23,7 @@ cdef class Philox4x32(BitGenerator):
     cdef int seek_group(self, transform_id transform) noexcept
     cdef void pass_elements(self, transform_id transform, uint64_t count) noexcept
 
-    cdef reserve(self, transform_id transform, uint64_t count, fill_job *job)
+    cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0
     cdef double next_float(self, transform_id transform, const uint64_t *parameters) except? -1
     cdef draw_floats(self, transform_id transform, const uint64_t *parameters, size_t count, char *out)
     cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out)

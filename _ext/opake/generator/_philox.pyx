@@ -70,6 +70,7 @@ cdef class Philox4x32(BitGenerator):
             seed = _state.derived_seed_sequence(key, offset)
 
         BitGenerator.__init__(self, seed)
+        self.acquire, self.release = self.lock.acquire, self.lock.release
         s.stream_open(&self.stream, kernels(), key, offset)
         self.spare_width = 0
         self._bitgen.state = &self.stream
@@ -131,20 +132,22 @@ cdef class Philox4x32(BitGenerator):
     def _reserve(self, distribution, element, uint64_t count):
         """Advance past `count` elements. Returns their source, offset, start, block and shift."""
         cdef c.fill_job job
-        seed = self.reserve(recipe_for(distribution, element).transform, count, &job)
+        cdef const c.recipe *recipe = recipe_for(distribution, element)
+        seed = self.reserve(ONE_PAIR if recipe.program else recipe.transform, count, &job)
         offset, start = job.start[<int>c.OFFSET], job.start[<int>c.INDEX]
         return Source("philox", (seed,)), offset, start, job.block, job.shift
 
-    cdef reserve(self, transform_id transform, uint64_t count, fill_job *job):
+    cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0:
         """The same, telling `job` where they are. Returns the key."""
         cdef int skip, word, words = c.words_per_element(transform)
         cdef uint64_t seed
-        with self.lock:
-            skip = self.seek_group(transform)
-            word, seed = s.stream_word(&self.stream), self.stream.seed
-            job.source, job.block, job.shift = self.stream.source, s.stream_block(&self.stream), word % words
-            job.start[<int>c.OFFSET], job.start[<int>c.INDEX] = self.stream.at.offset, word // words + skip
-            self.pass_elements(transform, skip + count)
+        self.acquire()
+        skip = self.seek_group(transform)
+        word, seed = s.stream_word(&self.stream), self.stream.seed
+        job.source, job.block, job.shift = self.stream.source, s.stream_block(&self.stream), word & words - 1
+        job.start[<int>c.OFFSET], job.start[<int>c.INDEX] = self.stream.at.offset, (word >> words - 1) + skip
+        self.pass_elements(transform, skip + count)
+        self.release()
         return seed
 
     # The next four need the lock.

@@ -12,7 +12,7 @@ cdef extern from "kernels/interface.h" nogil:
         PHILOX
 
     ctypedef enum transform_id:
-        UNIFORM_32, UNIFORM_64, NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64
+        BITS_32, UNIFORM_32, UNIFORM_64, NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64
 
     ctypedef struct transform_facts:
         int words, working_size, alignment
@@ -47,6 +47,9 @@ cdef extern from "engine/recipe.h" nogil:
         uint8_t parameter[MOST_OPERANDS]
         uint64_t (*check)(const uint64_t *operands) noexcept nogil
         void (*set_up)(const uint64_t *operands, uint64_t *setup) noexcept nogil
+        const void *program
+        uint64_t (*draw)(const word_source *source, block_counter origin, uint64_t index,
+                         const uint64_t *operands) noexcept nogil
         transform_id transform
         bint adds
 

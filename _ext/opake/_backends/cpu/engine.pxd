@@ -17,4 +17,4 @@ cdef const c.recipe *recipe_for(distribution, element) except NULL
 cdef c.item_format format_of(element) except *
 cdef open_source(c.word_source *to, source)
 cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept
-cdef void fill_here(const c.fill_job *job, int64_t count) noexcept
+cdef void fill_here(const c.fill_job *job, int64_t count) noexcept nogil

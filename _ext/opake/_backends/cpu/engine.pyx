@@ -85,7 +85,7 @@ cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
     return True
 
 
-cdef void fill_here(const c.fill_job *job, int64_t count) noexcept:
+cdef void fill_here(const c.fill_job *job, int64_t count) noexcept nogil:
     c.fill(job, 0, count)
 
 

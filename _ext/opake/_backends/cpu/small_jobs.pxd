@@ -20,6 +20,8 @@ cdef extern from "numpy/arrayscalars.h":
 cdef enum:
     # Past this many elements, the general path's threads and tiles repay its overhead.
     LARGEST_SMALL = 4096
+    # A caller that lets go of the GIL may go on to here, with `lay_out_plain`.
+    LARGEST_PLAIN = 1 << 17
     MOST_SMALL_AXES = 8
 
 cdef struct small_shape:
@@ -40,12 +42,12 @@ cdef inline bint read_integer(value, int64_t *to) noexcept:
 
 
 cdef inline bint add_axis(small_shape *shape, int64_t length) noexcept:
-    if shape.ndim == MOST_SMALL_AXES or not 0 < length <= LARGEST_SMALL:
+    if shape.ndim == MOST_SMALL_AXES or not 0 < length <= LARGEST_PLAIN:
         return False
     shape.lengths[shape.ndim] = length
     shape.ndim += 1
     shape.size *= length
-    return shape.size <= LARGEST_SMALL
+    return shape.size <= LARGEST_PLAIN
 
 
 cdef inline bint read_shape(value, small_shape *shape) noexcept:
@@ -121,6 +123,10 @@ cdef inline bint take_operands(c.fill_job *job, PyObject **parameters, small_sha
 
 
 cdef inline bint lay_out(c.fill_job *job, const small_shape *whole, const small_shape *common) noexcept:
+    return whole.size <= LARGEST_SMALL and lay_out_plain(job, whole, common)
+
+
+cdef inline bint lay_out_plain(c.fill_job *job, const small_shape *whole, const small_shape *common) noexcept:
     """The result is contiguous, and the arrays repeat along its leading axes."""
     cdef int track
     if not ends_with(whole, common):

@@ -1,0 +1,192 @@
+# cython: cdivision=True
+"""PortableGenerator's integers and shuffles. This trusts its arguments.
+
+Each reserves its positions first, so the lock is free while it works and while signal handlers run.
+"""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.stddef cimport ptrdiff_t
+from libc.stdint cimport SIZE_MAX, int64_t, uint32_t, uint64_t
+
+from opake._backends.cpu cimport c_engine as c
+from opake._backends.cpu cimport small_jobs as small
+from opake._backends.cpu.engine cimport kernels
+from opake.generator._philox cimport Philox4x32
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from "sequential/dealing.h" nogil:
+    ctypedef struct column:
+        uint64_t *data
+        size_t mask
+
+    ctypedef struct word_place:
+        const c.kernel_table *kernels
+        c.word_source source
+        c.block_counter at
+        uint32_t word
+
+    ctypedef struct deck_list:
+        char *start
+        size_t size
+        ptrdiff_t stride
+        uint64_t length, abreast, beside, dealt
+
+    ctypedef struct sparse_deck:
+        uint64_t length, kept, dealt, slots
+        uint64_t *first
+        void *moved
+
+    void draw_integers(word_place *p, uint64_t low, uint64_t range, int size, size_t count, char *out)
+    void draw_between(word_place *p, size_t count, column lows, column highs, uint64_t excluded,
+                      uint64_t *out)
+    void deal(word_place *p, deck_list *decks, uint64_t count)
+    void deal_sparsely(word_place *p, sparse_deck *deck, uint64_t count)
+
+cdef enum:
+    ITEMS_BETWEEN_SIGNALS = 1 << 22
+    # A population this many times its sample is cheaper to write out than to hash.
+    MOST_WRITTEN_OUT = 6
+
+
+cdef reserve(Philox4x32 source, uint64_t count, word_place *place):
+    cdef c.fill_job job
+    place.kernels, place.word = kernels(), 0
+    if count:  # an empty draw keeps the spare normal
+        source.reserve(c.BITS_32, count, &job)
+        place.source, place.word = job.source, job.start[<int>c.INDEX]
+        place.at = c.block_counter(job.block, job.start[<int>c.OFFSET])
+
+
+cdef write_integers(Philox4x32 source, uint64_t low, uint64_t range, int size, size_t count, char *out):
+    cdef word_place place
+    cdef size_t part
+    reserve(source, count, &place)
+    while count >= c.WORTH_RELEASING_GIL:
+        part = min(count, <size_t>ITEMS_BETWEEN_SIGNALS)
+        with nogil:
+            draw_integers(&place, low, range, size, part, out)
+        count, out = count - part, out + part * size
+        PyErr_CheckSignals()
+    draw_integers(&place, low, range, size, count, out)
+
+
+def fill_integers(Philox4x32 source not None, uint64_t low, uint64_t range, cnp.ndarray out not None):
+    """`out` is contiguous, and `low` is taken modulo 2**64."""
+    write_integers(source, low, range, cnp.PyArray_ITEMSIZE(out), cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
+
+
+def fill_between(Philox4x32 source not None, lows, highs, bint endpoint, cnp.ndarray out not None):
+    """The bounds are integer arrays that broadcast to `out`, and are taken modulo 2**64."""
+    cdef word_place place
+    cdef cnp.ndarray low, high, values
+    reading, writing = ["readonly", "contig", "aligned"], ["writeonly", "contig", "aligned"]
+    parts = np.nditer([lows, highs, out], ["external_loop", "buffered"], [reading, reading, writing],
+                      [np.uint64] * 3, "C", "unsafe")
+    reserve(source, cnp.PyArray_SIZE(out), &place)
+    with parts:
+        for low, high, values in parts:
+            draw_between(&place, cnp.PyArray_SIZE(values), column_of(low), column_of(high), not endpoint,
+                         column_of(values).data)
+            PyErr_CheckSignals()
+
+
+cdef inline column column_of(cnp.ndarray array) noexcept:
+    return column(<uint64_t *>cnp.PyArray_DATA(array), SIZE_MAX)
+
+
+cdef bint read_bounds(value, int64_t *room, column *bounds) noexcept:
+    bounds[0] = column(<uint64_t *>room, 0)
+    if not cnp.PyArray_CheckExact(value):
+        return small.read_integer(value, room)
+    bounds[0] = column_of(value)
+    return (cnp.PyArray_TYPE(value) == cnp.NPY_INT64 and cnp.PyArray_ISCARRAY_RO(value)
+            and cnp.PyArray_NDIM(value) > 0 and cnp.PyArray_SIZE(value) <= small.LARGEST_SMALL)
+
+
+cdef plainly_between(Philox4x32 source, low, high, bint endpoint):
+    """For small int64 arrays of one shape, or one and a number. None for any other bounds, or bad ones."""
+    cdef int64_t numbers[2]
+    cdef int64_t first, last
+    cdef column lows, highs
+    cdef word_place place
+    cdef size_t i
+    if not (read_bounds(low, numbers, &lows) and read_bounds(high, numbers + 1, &highs)):
+        return None
+    if not (lows.mask or highs.mask) or (lows.mask and highs.mask and not cnp.PyArray_SAMESHAPE(low, high)):
+        return None
+    cdef cnp.ndarray model = high if highs.mask else low
+    cdef size_t count = cnp.PyArray_SIZE(model)
+    for i in range(count):
+        first, last = lows.data[i & lows.mask], highs.data[i & highs.mask]
+        if first > last or (first == last and not endpoint):
+            return None
+    out = cnp.PyArray_SimpleNew(cnp.PyArray_NDIM(model), cnp.PyArray_DIMS(model), cnp.NPY_INT64)
+    reserve(source, count, &place)
+    draw_between(&place, count, lows, highs, not endpoint, column_of(out).data)
+    return out
+
+
+cdef deal_array(Philox4x32 source, cnp.ndarray array, deck_list decks, uint64_t count):
+    cdef word_place place
+    cdef uint64_t part
+    cdef bint needs_gil = count < c.WORTH_RELEASING_GIL or array.descr.hasobject
+    reserve(source, count, &place)
+    while count:
+        part = min(count, 1 + ITEMS_BETWEEN_SIGNALS // (1 + decks.size // 16))
+        if needs_gil:
+            deal(&place, &decks, part)
+        else:
+            with nogil:
+                deal(&place, &decks, part)
+        count -= part
+        PyErr_CheckSignals()
+
+
+cpdef shuffle_rows(Philox4x32 source, cnp.ndarray rows):
+    """There are some rows, and each is one run of bytes."""
+    cdef size_t count = cnp.PyArray_DIM(rows, 0), size = cnp.PyArray_NBYTES(rows) // count
+    deal_array(source, rows, deck_list(cnp.PyArray_BYTES(rows), size, cnp.PyArray_STRIDE(rows, 0), count, 1, 0, 0), count)
+
+
+def shuffle_each(Philox4x32 source not None, cnp.ndarray array not None, uint64_t length, uint64_t abreast):
+    """Shuffles along the middle axis of a contiguous array that is seen as (-1, length, abreast)."""
+    cdef size_t size = cnp.PyArray_ITEMSIZE(array)
+    decks = deck_list(cnp.PyArray_BYTES(array), size, size * abreast, length, abreast, 0, 0)
+    deal_array(source, array, decks, cnp.PyArray_SIZE(array))
+
+
+cdef shuffle_list(Philox4x32 source, list items):
+    cdef word_place place
+    cdef size_t count = len(items), size = sizeof(void *)
+    reserve(source, count, &place)
+    if <size_t>len(items) != count:  # other threads can run while this one waits for the lock
+        raise RuntimeError("x changed its length during the shuffle")
+    decks = deck_list(<char *>PySequence_Fast_ITEMS(items), size, size, count, 1, 0, 0)
+    deal(&place, &decks, count)
+
+
+def sample(Philox4x32 source not None, uint64_t population, uint64_t count):
+    """The start of a permutation, at a cost that follows `count`."""
+    cdef cnp.ndarray first, moved
+    if population // MOST_WRITTEN_OUT <= count:
+        first = np.arange(population, dtype=np.int64)
+        deal_array(source, first, deck_list(cnp.PyArray_BYTES(first), 8, 8, population, 1, 0, 0), count)
+        return first if count == population else first[:count].copy()
+    cdef word_place place
+    cdef uint64_t part, slots = 2 * count + 1
+    first, moved = np.arange(count, dtype=np.int64), np.zeros(2 * slots, np.uint64)
+    deck = sparse_deck(population, count, 0, slots, <uint64_t *>cnp.PyArray_DATA(first), cnp.PyArray_DATA(moved))
+    reserve(source, count, &place)
+    while count >= c.WORTH_RELEASING_GIL:
+        part = min(count, <uint64_t>ITEMS_BETWEEN_SIGNALS)
+        with nogil:
+            deal_sparsely(&place, &deck, part)
+        count -= part
+        PyErr_CheckSignals()
+    deal_sparsely(&place, &deck, count)
+    return first

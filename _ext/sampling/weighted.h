@@ -1,0 +1,106 @@
+/* Classes chosen by their weights, with and without replacement (docs/spec/portable-generator.md).
+ * Each sample starts as a float64 unit uniform, and becomes an int64 class in place. The caller
+ * holds the IEEE mode, and the weights are not negative and have a positive, normal total. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* For checking the weights: their total to about 1e-11, or NaN if one is NaN or negative. */
+static inline double checked_total(const double *weights, size_t classes) {
+    enum { BLOCK = 1 << 14, CHAINS = 8 };
+    double total = 0, lowest[CHAINS] = {0};
+    size_t i = 0;
+    while (i + CHAINS <= classes) {
+        double sums[CHAINS] = {0};
+        for (const size_t start = i; i + CHAINS <= classes && i < start + BLOCK; i += CHAINS)
+            for (int k = 0; k < CHAINS; k++) {
+                sums[k] += weights[i + k];
+                lowest[k] = weights[i + k] < lowest[k] ? weights[i + k] : lowest[k];
+            }
+        for (int k = 0; k < CHAINS; k++) total += lowest[k] < 0 ? __builtin_nan("") : sums[k];
+    }
+    for (; i < classes; i++) total += weights[i] < 0 ? __builtin_nan("") : weights[i];
+    return total;
+}
+
+/* The uniforms fall into `cells` equal cells, a power of two. A cell's classes run from its own
+ * entry in `guide` to the next one. */
+typedef struct {
+    double *sums;
+    int64_t *guide;
+    size_t classes, cells;
+} guided_sums;
+
+/* The first class from `first` to `last` whose sum exceeds the target, or else `last`. */
+static inline int64_t first_above(const double *sums, int64_t first, int64_t last, double target) {
+    for (int64_t length = last - first + 1; length > 1; length -= length / 2)
+        first += length / 2 * (sums[first + length / 2 - 1] <= target);
+    return first;
+}
+
+static inline void make_guided_sums(guided_sums *t, const double *weights) {
+    double total = 0;
+    for (size_t i = 0; i < t->classes; i++) t->sums[i] = total += weights[i];
+    const double width = 1.0 / t->cells;
+    const int64_t last = t->classes - 1;
+    int64_t found = 0;
+    for (int64_t cell = 0; cell < (int64_t)t->cells; cell++) {
+        const double target = cell * width * total;
+        while (found < last && t->sums[found] <= target) found++;
+        t->guide[cell] = found;
+    }
+    t->guide[t->cells] = last;
+}
+
+static inline void pick_replacing(const guided_sums *table, char *samples, size_t count) {
+    enum { BATCH = 256 };
+    const guided_sums t = *table;
+    const double total = t.sums[t.classes - 1], cells = t.cells;
+    double uniforms[BATCH];
+    int64_t firsts[BATCH], lasts[BATCH];
+    for (size_t part; (part = count < BATCH ? count : BATCH); count -= part, samples += 8 * part) {
+        memcpy(uniforms, samples, 8 * part);
+        /* A pass of its own, so that the cache misses overlap. */
+        for (size_t i = 0; i < part; i++) {
+            const int64_t *entry = t.guide + (int64_t)(uniforms[i] * cells);
+            firsts[i] = entry[0], lasts[i] = entry[1];
+            __builtin_prefetch(t.sums + entry[0]);
+        }
+        for (size_t i = 0; i < part; i++) {
+            const double target = uniforms[i] * total;
+            int64_t found = firsts[i];
+            if (lasts[i] - found > 2) found = first_above(t.sums, found, lasts[i], target);
+            else for (int step = 0; step < 2; step++) found += (t.sums[found] <= target) & (found < lasts[i]);
+            firsts[i] = found;
+        }
+        memcpy(samples, firsts, 8 * part);
+    }
+}
+
+/* Node n is the sum of nodes 2n and 2n + 1. The weights start at node `leaves`, a power of two. */
+static inline void make_sum_tree(double *tree, size_t leaves, const double *weights, size_t classes) {
+    memcpy(tree + leaves, weights, classes * sizeof *tree);
+    memset(tree + leaves + classes, 0, (leaves - classes) * sizeof *tree);
+    for (size_t level = leaves / 2; level; level /= 2)
+        for (size_t n = level; n < 2 * level; n++) tree[n] = tree[2 * n] + tree[2 * n + 1];
+}
+
+/* A chosen class's ancestors are summed afresh, since subtracting would lose the small weights. */
+static inline void pick_removing(double *tree, size_t leaves, char *samples, size_t count) {
+    for (; count; count--, samples += 8) {
+        double target;
+        memcpy(&target, samples, 8);
+        target *= tree[1];
+        size_t n = 1;
+        while (n < leaves) {
+            const double left = tree[2 * n];
+            const size_t goes_right = (target >= left) & (tree[2 * n + 1] > 0);
+            if (8 * n < 2 * leaves) __builtin_prefetch(tree + 8 * n), __builtin_prefetch(tree + 8 * n + 7);
+            target = (double[]){target, target - left}[goes_right];
+            n = 2 * n + goes_right;
+        }
+        memcpy(samples, &(int64_t){n - leaves}, 8);
+        for (double sum = tree[n] = 0; n > 1; n /= 2) tree[n / 2] = sum += tree[n ^ 1];
+    }
+}

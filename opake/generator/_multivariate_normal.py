@@ -1,0 +1,77 @@
+"""PortableGenerator.multivariate_normal: opake's normals, and NumPy's linear algebra."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._core.eager import eager
+from opake.exceptions import ConfigurationError
+from opake.generator._general import as_floats
+
+# Rows are multiplied in parts of about this many values, which stay in the cache.
+_PART = 2**15
+
+
+@eager
+def draw(
+    generator: np.random.Generator,
+    mean: Any,
+    cov: Any,
+    size: Any,
+    check_valid: str,
+    tol: float,
+    method: str,
+) -> NDArray[np.float64]:
+    if method not in ("svd", "eigh", "cholesky"):
+        raise ConfigurationError(f"method must be 'svd', 'eigh' or 'cholesky', not {method!r}")
+    mean, cov = as_floats(mean, "mean"), as_floats(cov, "cov")
+    if mean.ndim != 1 or cov.shape != mean.shape * 2:
+        raise ConfigurationError(
+            f"mean and cov must have shapes (n,) and (n, n), not {mean.shape} and {cov.shape}"
+        )
+    if np.count_nonzero(np.isnan(mean)):
+        raise ConfigurationError("mean must not be NaN")
+    if np.count_nonzero(np.isfinite(cov)) < cov.size:
+        raise ConfigurationError("cov must be finite")
+    rows = () if size is None else (size,) if isinstance(size, int | np.integer) else size
+    result = np.empty((*rows, len(mean)))
+    factor = _factor(cov, method, check_valid, tol)
+    if result.size:
+        _fill(generator, mean, factor, result.reshape(-1, len(mean)))
+    return result
+
+
+def _factor(cov: NDArray[Any], method: str, check_valid: str, tol: float) -> NDArray[Any]:
+    """A matrix whose product with its own transpose is `cov`."""
+    if method == "cholesky":
+        return np.linalg.cholesky(cov)
+    if check_valid not in ("warn", "raise", "ignore"):
+        raise ConfigurationError("check_valid must be 'warn', 'raise' or 'ignore'")
+    if method == "svd":
+        axes, variances, others = np.linalg.svd(cov)
+        faults = abs(others.T * variances @ others - cov) > tol + tol * abs(cov)
+    else:
+        variances, axes = np.linalg.eigh(cov)
+        faults = variances < -tol
+    if check_valid != "ignore" and np.count_nonzero(faults):
+        message = "cov is not symmetric positive-semidefinite"
+        if check_valid == "raise":
+            raise ConfigurationError(message)
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    factor: NDArray[Any] = axes * np.sqrt(abs(variances))
+    return factor
+
+
+def _fill(
+    generator: np.random.Generator, mean: NDArray[Any], factor: NDArray[Any], rows: NDArray[Any]
+) -> None:
+    generator.standard_normal(out=rows)
+    step = max(_PART // len(mean), 256)
+    transposed = np.ascontiguousarray(factor.T)
+    # NumPy adds a short row slowly, so the mean is written out for a whole part.
+    means = mean[None].repeat(min(step, len(rows)), 0)
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        np.add(part @ transposed, means[: len(part)], out=part)

@@ -1,0 +1,80 @@
+"""The tests that ship in NumPy's wheel, run on PortableGenerator.
+
+Where one pins NumPy's values, only its shapes are compared. Its other checks all run.
+"""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import opake
+from opake.exceptions import ConfigurationError
+from tests.generator.test_numpy_suite import numpy_tests
+
+OURS = {"Generator": opake.PortableGenerator, "MT19937": opake.Philox4x32}
+
+smoke = numpy_tests("test_smoke", Generator=opake.PortableGenerator, PCG64=opake.Philox4x32)
+TestSmoke = smoke.TestPCG64
+dtype = getattr(smoke, "dtype", None)  # a fixture in NumPy 2.0
+
+regressions = numpy_tests("test_generator_mt19937_regressions", **OURS)
+main = numpy_tests("test_generator_mt19937", **OURS, random=opake.portable_rng(0))
+endpoint = main.endpoint
+
+#: These are about MT19937, or have nothing left once NumPy's values are set aside.
+LEFT_OUT = {
+    *("TestSeed", "TestSetState", "test_jumped", "test_legacy_pickle", "test_repeatability"),
+    *("test_choice_large_sample", "test_pareto", "test_ragged_shuffle"),
+    "test_zipf_a_near_1",  # NumPy cuts the law off at the end of int64, where opake saturates
+}
+
+#: These pin values that they do not call `desired` or `expected`.
+PINNING = {
+    *("test_call_within_randomstate", "test_choice_array_size_empty_tuple", "test_dirichlet"),
+    *("test_permutation", "test_permutation_subclass", "test_permuted_with_strides", "test_random"),
+    *("test_repeatability_32bit_boundary", "test_repeatability_32bit_boundary_broadcasting"),
+    "test_vonmises_large_kappa",
+}
+
+#: These expect NaN for a NaN parameter.
+REFUSED = [
+    ("TestRandomDist", "test_noncentral_f_nan"),
+    ("TestRandomDist", "test_vonmises_nan"),
+    ("TestBroadcast", "test_noncentral_f"),
+]
+
+
+def shapes_if_pinned(compare):
+    def comparison(actual, other, *arguments, **options):
+        caller = inspect.currentframe().f_back
+        pinned = [caller.f_locals.get(name) for name in ("desired", "expected")]
+        if caller.f_code.co_name in PINNING or any(other is each for each in pinned):
+            assert np.shape(other) in (np.shape(actual), ())
+        else:
+            compare(actual, other, *arguments, **options)
+
+    return comparison
+
+
+def expecting_refusal(test):
+    def refused(self):
+        with pytest.raises(ConfigurationError, match=r"^(nonc|kappa) "):
+            test(self)
+
+    return refused
+
+
+for owner, name in REFUSED:
+    setattr(vars(main)[owner], name, expecting_refusal(getattr(vars(main)[owner], name)))
+
+COMPARISONS = {"assert_equal", "assert_array_equal", "assert_array_almost_equal", "assert_allclose"}
+
+for module in (main, regressions):
+    for name in COMPARISONS & vars(module).keys():
+        setattr(module, name, shapes_if_pinned(getattr(module, name)))
+    for name, member in vars(module).items():
+        if name.startswith(("Test", "test_")) and name not in LEFT_OUT:
+            globals()[name] = member
+            for test in LEFT_OUT & vars(member).keys():
+                delattr(member, test)
