@@ -22,6 +22,7 @@ from opake._core import dtypes
 from opake._distributions import DISTRIBUTIONS
 from opake.exceptions import ConfigurationError
 from opake.generator import _general as general
+from opake.generator import _shuffles as shuffles
 
 cnp.import_array()
 
@@ -31,7 +32,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef object NumpyGenerator = np.random.Generator
 cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE
 cdef object NumpyInteger = np.integer
-cdef object empty = np.empty
+cdef object empty = np.empty, memmap = np.memmap
 
 # Whether each of the usual names of float32 and float64 is the latter's.
 cdef dict IS_WIDE = {
@@ -149,13 +150,30 @@ class Generator(NumpyGenerator):
         return NumpyGenerator.integers(self, low, high, size, dtype, endpoint)
 
     def shuffle(self, x, axis=0):
-        """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does."""
+        """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does. It may be a tensor."""
+        cdef size_t rows
         source = philox_of(self)
-        if source is None or type(axis) is not int or axis != 0 or not suits_fast_shuffle(x):
-            return NumpyGenerator.shuffle(self, x, axis)
-        cdef size_t rows = cnp.PyArray_DIM(x, 0)
-        source.shuffle(cnp.PyArray_BYTES(x), rows, cnp.PyArray_NBYTES(x) // rows,
-                       cnp.PyArray_STRIDE(x, 0))
+        if type(x) is memmap:  # so that it is not copied
+            x = np.asarray(x)
+        if source is not None and type(axis) is int and axis == 0 and suits_fast_shuffle(x):
+            rows = cnp.PyArray_DIM(x, 0)
+            source.shuffle(cnp.PyArray_BYTES(x), rows, cnp.PyArray_NBYTES(x) // rows, cnp.PyArray_STRIDE(x, 0))
+        elif type(x) is list or cnp.PyArray_CheckExact(x) or not hasattr(x, "__setitem__"):
+            NumpyGenerator.shuffle(self, x, axis)
+        else:  # NumPy would run its methods under the lock, and would swap a tensor's rows as views
+            shuffles.shuffle(lambda length: NumpyGenerator.permutation(self, length), x, axis)
+
+    def permutation(self, x, axis=0):
+        """Return a shuffled copy, as ``numpy.random.Generator.permutation`` does."""
+        return NumpyGenerator.permutation(self, general.as_numpy(x, "x"), axis)
+
+    def permuted(self, x, *, axis=None, out=None):
+        """As ``numpy.random.Generator.permuted``. `out` may be a tensor if `x` is."""
+        if out is None or not is_foreign_array(out):
+            return NumpyGenerator.permuted(self, general.as_numpy(x, "x"), axis=axis, out=out)
+        return shuffles.permute_into(
+            lambda places: NumpyGenerator.permuted(self, places, axis=axis, out=places), x, out
+        )
 
 
 general.add_numpys_documentation(Generator)

@@ -53,7 +53,7 @@ cdef ElementWise STANDARD_CAUCHY = ElementWise("standard_cauchy")
 cdef ElementWise STANDARD_GAMMA = ElementWise("standard_gamma")
 cdef ElementWise NARROW_GAMMA = ElementWise("standard_gamma", "float32")
 
-cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, empty = np.empty
+cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, empty = np.empty, memmap = np.memmap
 
 # For the usual names of each integer type: its dtype, its lowest value, and its highest within int64.
 cdef dict INTEGER_TYPES = {
@@ -121,6 +121,8 @@ class PortableGenerator(Generator):
     def shuffle(self, x, axis=0):
         """Shuffle an array, a tensor or a mutable sequence in place."""
         source = philox_of(self)
+        if type(x) is memmap:  # so that it is not copied
+            x = np.asarray(x)
         if type(axis) is int and axis == 0:
             if type(x) is list:
                 return shuffle_list(source, x)
