@@ -1,4 +1,8 @@
-"""The BitGenerator: one Philox stream, read in order."""
+"""The BitGenerator: one Philox stream, read in order.
+
+Only C runs under the lock, which is not reentrant before NumPy 2.4. Even arithmetic on Python's
+integers can run a signal handler, and a handler may want the state.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -85,16 +89,22 @@ cdef class Philox4x32(BitGenerator):
     @property
     def state(self):
         """The key, the offset and the position in words, as a dict that JSON can hold."""
+        cdef uint64_t key, offset, block
+        cdef int word, spare
         with self.lock:
-            fields = self.stream.seed, self.stream.at.offset, self._position(), self.spare_normal()
-        return _state.to_dict(*fields)
+            key, offset, spare = self.stream.seed, self.stream.at.offset, self.spare_normal()
+            block, word = s.stream_block(&self.stream), s.stream_word(&self.stream)
+        return _state.to_dict(key, offset, 4 * <object>block + word, spare)
 
     @state.setter
     def state(self, value):
+        cdef uint64_t key, offset, block
+        cdef int word, spare
         key, offset, position, spare = _state.from_dict(value)
+        block, word = divmod(position, 4)
         with self.lock:
             s.stream_open(&self.stream, kernels(), key, offset)
-            self._seek(position)
+            s.stream_seek(&self.stream, block, word)
             self.keep_spare(spare)
 
     def advance(self, words):
@@ -102,10 +112,14 @@ cdef class Philox4x32(BitGenerator):
 
         A negative number goes back. The position wraps at 2**66.
         """
+        cdef uint64_t blocks
+        cdef uint32_t word
         words = integer(words, "words")
+        blocks, word = divmod(words % 2**66, 4)
         if words:
             with self.lock:
-                self._seek(self._position() + words)
+                word += s.stream_word(&self.stream)
+                s.stream_seek(&self.stream, s.stream_block(&self.stream) + blocks + word // 4, word % 4)
                 self.spare_width = 0
         return self
 
@@ -122,12 +136,6 @@ cdef class Philox4x32(BitGenerator):
         any strides. A 64-bit element takes two words, the first one high.
         """
         return _sequential.fill_words(self._reserve, out)
-
-    def _position(self):
-        return 4 * <object>s.stream_block(&self.stream) + s.stream_word(&self.stream)
-
-    def _seek(self, position):
-        s.stream_seek(&self.stream, position // 4 % 2**64, position % 4)
 
     def _reserve(self, distribution, element, uint64_t count):
         """Advance past `count` elements. Returns their source, offset, start, block and shift."""
@@ -210,25 +218,23 @@ cdef class Philox4x32(BitGenerator):
 
     cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out):
         cdef size_t part
+        while count >= c.WORTH_RELEASING_GIL:
+            with self.lock, nogil:
+                part = s.stream_integers(&self.stream, low, range, size, count, ITEMS_BETWEEN_SIGNALS, out)
+            count -= part
+            out += part * size
+            PyErr_CheckSignals()
         with self.lock:
-            while count >= c.WORTH_RELEASING_GIL:
-                with nogil:
-                    part = s.stream_integers(&self.stream, low, range, size, count,
-                                             ITEMS_BETWEEN_SIGNALS, out)
-                count -= part
-                out += part * size
-                PyErr_CheckSignals()
             s.stream_integers(&self.stream, low, range, size, count, count, out)
 
     cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride):
         cdef size_t part
-        with self.lock:
-            while count > 1:
-                part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
-                with nogil:
-                    s.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
-                count -= part
-                PyErr_CheckSignals()
+        while count > 1:
+            part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
+            with self.lock, nogil:
+                s.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
+            count -= part
+            PyErr_CheckSignals()
 
 
 # A compiled class takes its __module__, which pickles name, from here.
