@@ -13,6 +13,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key, uniform
 from tests import reference
 from tests.draw_table import assert_same_bits, layouts, offsets, seeds
+from tests.fresh_interpreter import run
 
 # Some are just before a carry in the block number, or before the position wraps.
 positions = st.builds(
@@ -170,3 +171,13 @@ def test_a_corrupt_or_foreign_state_changes_nothing(state, error):
     with pytest.raises(error, match="state"):
         generator.state = state
     assert_same_bits(generator.random_raw(4), words_at(1, 0, 0, 4))
+
+
+def test_it_loads_without_the_class_that_numpy_2_4_0_lacks():
+    script = """
+    import numpy.random.bit_generator as numpys
+    vars(numpys).pop("SeedlessSequence", None)
+    import opake
+    print(opake.portable_rng(1).spawn(1)[0].gamma(2) > 0)
+    """
+    assert run(script, prelude="") == "True"

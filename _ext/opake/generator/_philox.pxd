@@ -1,8 +1,8 @@
 from libc.stdint cimport uint32_t, uint64_t
-from numpy.random cimport BitGenerator
 
 from opake._backends.cpu.c_engine cimport fill_job, transform_id
 from opake.generator.c_stream cimport word_stream
+from opake.generator.numpy_classes cimport BitGenerator
 
 cdef extern from "kernels/interface.h":
     # A formula's element lies as this transform's does: on a pair of positions, the first even.

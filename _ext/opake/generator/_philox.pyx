@@ -8,11 +8,11 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyTypeObject
 from libc.stdint cimport uint32_t, uint64_t
-from numpy.random cimport BitGenerator
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport kernels, recipe_for
 from opake.generator cimport c_stream as s
+from opake.generator.numpy_classes cimport BitGenerator
 
 from opake.generator import _sequential, _state
 from opake._core.checks import integer, unsigned64
