@@ -31,6 +31,11 @@ def derived_seed_sequence(key: int, offset: int) -> SeedSequence:
     return SeedSequence(_SPAWN_TAG << 128 | offset << 64 | key)
 
 
+def child_of(parent: SeedSequence, number: int) -> SeedSequence:
+    spawn_key = (*parent.spawn_key, number)
+    return type(parent)(parent.entropy, spawn_key=spawn_key, pool_size=parent.pool_size)
+
+
 def to_dict(key: int, offset: int, position: int, spare_normal: int) -> dict[str, Any]:
     return {
         "bit_generator": _NAME,

@@ -1,7 +1,12 @@
 """What a generator promises to threads, and to signal handlers."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import pytest
 
+import opake
 from tests.fresh_interpreter import run
 
 # Python's handlers run on the main thread, where NumPy's newer lock would let them in again. So the
@@ -35,3 +40,32 @@ print((drawn == alone.integers(200, size=len(drawn), dtype=np.uint8)).all())
 @pytest.mark.parametrize("make", ["default_rng", "portable_rng"])
 def test_a_signal_handler_can_read_the_state_during_any_call(make):
     assert run(CHECKPOINTS.format(make=make)) == "True True True"
+
+
+def keys_of(generators):
+    return [each.bit_generator.state["state"]["key"] for each in generators]
+
+
+@pytest.mark.parametrize("make", [opake.default_rng, opake.portable_rng])
+def test_threads_that_spawn_get_different_children(make):
+    rng, interval = make(1), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            broods = list(pool.map(rng.spawn, [10] * 200))
+    finally:
+        sys.setswitchinterval(interval)
+    expected = keys_of(map(make, np.random.SeedSequence(1).spawn(2000)))
+    assert sorted(key for brood in broods for key in keys_of(brood)) == sorted(expected)
+    assert rng.bit_generator.seed_seq.n_children_spawned == 2000
+
+
+def test_spawning_shares_its_count_with_the_seed_sequence():
+    ours, numpys = (np.random.SeedSequence([1, 2], spawn_key=(3,), pool_size=8) for _ in "ab")
+    rng = opake.default_rng(ours)
+    children = [*rng.spawn(2), opake.default_rng(*ours.spawn(1)), *rng.spawn(np.int8(2))]
+    assert keys_of(children) == keys_of(map(opake.default_rng, numpys.spawn(5)))
+    for count in (-1, 2**32 - 5, 2**99):
+        with pytest.raises(ValueError, match=r"^n_children "):
+            rng.spawn(count)
+    assert ours.n_children_spawned == 5

@@ -7,20 +7,24 @@ integers can run a signal handler, and a handler may want the state.
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyTypeObject
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport kernels, recipe_for
 from opake.generator cimport c_stream as s
-from opake.generator.numpy_classes cimport BitGenerator
+from opake.generator.numpy_classes cimport BitGenerator, SeedSequence
+
+import operator
 
 from opake.generator import _sequential, _state
-from opake._core.checks import integer, unsigned64
+from opake._core.checks import integer, integer_between, unsigned64
 from opake._core.keys import RngKey, Source, seed_of
 from opake.exceptions import ConfigurationError
 
 cdef enum:
     ITEMS_BETWEEN_SIGNALS = 1 << 23
+
+cdef object NUMPYS_SPAWN = SeedSequence.spawn
 
 
 cdef inline int normal_width(transform_id transform) noexcept:
@@ -128,6 +132,22 @@ cdef class Philox4x32(BitGenerator):
         jumps = integer(jumps, "jumps")
         key, offset, position, _ = _state.from_dict(self.state)
         return type(self)(key=key, offset=(offset + jumps) % 2**64).advance(position)
+
+    def spawn(self, n_children):
+        """Return `n_children` new, independent bit generators. Threads never get the same ones.
+
+        They come from `seed_seq`, which setting `state` does not change.
+        """
+        if not isinstance(self._seed_seq, SeedSequence) or type(self._seed_seq).spawn is not NUMPYS_SPAWN:
+            return BitGenerator.spawn(self, n_children)
+        cdef SeedSequence parent = self._seed_seq
+        cdef int64_t count = integer_between(operator.index(n_children), "n_children", 0, UINT32_MAX)
+        # NumPy counts the children after making them. Here the GIL is held from the read to the write.
+        cdef int64_t first = parent.n_children_spawned
+        if first + count > <int64_t>UINT32_MAX:
+            raise ConfigurationError("n_children is too many: a seed has fewer than 2**32 in all")
+        parent.n_children_spawned = first + count
+        return [type(self)(seed=_state.child_of(parent, n)) for n in range(first, first + count)]
 
     def fill(self, out):
         """Write the next words to `out` in row-major order, advance past them, and return `out`.

@@ -10,6 +10,15 @@ cdef extern from "numpy/random/bitgen.h":
         bitgen_t _bitgen;
         PyObject *interfaces[3];
     } numpy_bit_generator;
+
+    typedef struct {
+        PyObject_HEAD
+        void *methods;
+        PyObject *entropy, *spawn_key;
+        Py_ssize_t pool_size;
+        PyObject *pool;
+        uint32_t n_children_spawned;
+    } numpy_seed_sequence;
     """
     ctypedef struct bitgen_t:
         void *state
@@ -21,3 +30,6 @@ cdef extern from "numpy/random/bitgen.h":
     ctypedef class numpy.random.bit_generator.BitGenerator [object numpy_bit_generator, check_size error]:
         cdef object _seed_seq, lock
         cdef bitgen_t _bitgen
+
+    ctypedef class numpy.random.bit_generator.SeedSequence [object numpy_seed_sequence]:
+        cdef uint32_t n_children_spawned
