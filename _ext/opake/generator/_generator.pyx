@@ -22,6 +22,7 @@ from opake._core import dtypes
 from opake._distributions import DISTRIBUTIONS
 from opake.exceptions import ConfigurationError
 from opake.generator import _general as general
+from opake.generator import _pickling as pickling
 from opake.generator import _shuffles as shuffles
 
 cnp.import_array()
@@ -81,7 +82,18 @@ class Generator(NumpyGenerator):
     __slots__ = ()
 
     def __reduce__(self):
-        return type(self), (self._bit_generator,)
+        if type(self).__module__ == "opake":
+            return type(self), (self._bit_generator,)
+        return pickling.reduced(self, Generator, self._bit_generator, self.__getstate__())
+
+    def __getstate__(self):
+        return object.__getstate__(self)
+
+    def __setstate__(self, state):
+        if isinstance(state, dict) and "bit_generator" in state:  # NumPy's older form
+            NumpyGenerator.__setstate__(self, state)
+        else:
+            pickling.set_attributes(self, state)
 
     def random(self, size=None, dtype=DEFAULT_DTYPE, out=None, *, device=None):
         """Draw floats in [0, 1), as ``numpy.random.Generator.random`` does.

@@ -16,7 +16,7 @@ from opake.generator.numpy_classes cimport BitGenerator, SeedSequence
 
 import operator
 
-from opake.generator import _sequential, _state
+from opake.generator import _pickling, _sequential, _state
 from opake._core.checks import integer, integer_between, unsigned64
 from opake._core.keys import RngKey, Source, seed_of
 from opake.exceptions import ConfigurationError
@@ -88,7 +88,15 @@ cdef class Philox4x32(BitGenerator):
         self._bitgen.next_raw = s.stream_next_raw
 
     def __reduce__(self):
-        return type(self), (0,), (self.state, self._seed_seq)
+        if type(self) is Philox4x32:
+            return Philox4x32, (0,), (self.state, self._seed_seq)
+        return _pickling.reduced(self, Philox4x32, 0, (self.state, self._seed_seq, object.__getstate__(self)))
+
+    def __setstate__(self, state):
+        if type(state) is tuple and len(state) == 3:
+            _pickling.set_attributes(self, state[2])
+            state = state[:2]
+        BitGenerator.__setstate__(self, state)
 
     @property
     def state(self):
