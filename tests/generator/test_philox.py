@@ -181,3 +181,13 @@ def test_it_loads_without_the_class_that_numpy_2_4_0_lacks():
     print(opake.portable_rng(1).spawn(1)[0].gamma(2) > 0)
     """
     assert run(script, prelude="") == "True"
+
+
+def test_only_a_generator_made_from_a_states_key_spawns_that_streams_children():
+    def first_child(made, state):
+        made.state = state
+        return made.spawn(1)[0].state["state"]["key"]
+
+    states = [Philox4x32(seed).state for seed in (1, 2)]
+    assert len({first_child(Philox4x32(0), state) for state in states}) == 1
+    assert len({first_child(Philox4x32(key=state["state"]["key"]), state) for state in states}) == 2
