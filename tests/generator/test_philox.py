@@ -13,6 +13,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key, uniform
 from tests import reference
 from tests.draw_table import assert_same_bits, layouts, offsets, seeds
+from tests.fresh_interpreter import run
 
 # Some are just before a carry in the block number, or before the position wraps.
 positions = st.builds(
@@ -170,3 +171,23 @@ def test_a_corrupt_or_foreign_state_changes_nothing(state, error):
     with pytest.raises(error, match="state"):
         generator.state = state
     assert_same_bits(generator.random_raw(4), words_at(1, 0, 0, 4))
+
+
+def test_it_loads_without_the_class_that_numpy_2_4_0_lacks():
+    script = """
+    import numpy.random.bit_generator as numpys
+    vars(numpys).pop("SeedlessSequence", None)
+    import opake
+    print(opake.portable_rng(1).spawn(1)[0].gamma(2) > 0)
+    """
+    assert run(script, prelude="") == "True"
+
+
+def test_only_a_generator_made_from_a_states_key_spawns_that_streams_children():
+    def first_child(made, state):
+        made.state = state
+        return made.spawn(1)[0].state["state"]["key"]
+
+    states = [Philox4x32(seed).state for seed in (1, 2)]
+    assert len({first_child(Philox4x32(0), state) for state in states}) == 1
+    assert len({first_child(Philox4x32(key=state["state"]["key"]), state) for state in states}) == 2

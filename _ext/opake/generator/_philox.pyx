@@ -1,22 +1,30 @@
-"""The BitGenerator: one Philox stream, read in order."""
+"""The BitGenerator: one Philox stream, read in order.
+
+Only C runs under the lock, which is not reentrant before NumPy 2.4. Even arithmetic on Python's
+integers can run a signal handler, and a handler may want the state.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyTypeObject
-from libc.stdint cimport uint32_t, uint64_t
-from numpy.random cimport BitGenerator
+from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport kernels, recipe_for
 from opake.generator cimport c_stream as s
+from opake.generator.numpy_classes cimport BitGenerator, SeedSequence
 
-from opake.generator import _sequential, _state
-from opake._core.checks import integer, unsigned64
+import operator
+
+from opake.generator import _pickling, _sequential, _state
+from opake._core.checks import integer, integer_between, unsigned64
 from opake._core.keys import RngKey, Source, seed_of
 from opake.exceptions import ConfigurationError
 
 cdef enum:
     ITEMS_BETWEEN_SIGNALS = 1 << 23
+
+cdef object NUMPYS_SPAWN = SeedSequence.spawn
 
 
 cdef inline int normal_width(transform_id transform) noexcept:
@@ -70,6 +78,7 @@ cdef class Philox4x32(BitGenerator):
             seed = _state.derived_seed_sequence(key, offset)
 
         BitGenerator.__init__(self, seed)
+        self.acquire, self.release = self.lock.acquire, self.lock.release
         s.stream_open(&self.stream, kernels(), key, offset)
         self.spare_width = 0
         self._bitgen.state = &self.stream
@@ -79,21 +88,39 @@ cdef class Philox4x32(BitGenerator):
         self._bitgen.next_raw = s.stream_next_raw
 
     def __reduce__(self):
-        return type(self), (0,), (self.state, self._seed_seq)
+        if type(self) is Philox4x32:
+            return Philox4x32, (0,), (self.state, self._seed_seq)
+        return _pickling.reduced(self, Philox4x32, 0, (self.state, self._seed_seq, object.__getstate__(self)))
+
+    def __setstate__(self, state):
+        if type(state) is tuple and len(state) == 3:
+            _pickling.set_attributes(self, state[2])
+            state = state[:2]
+        BitGenerator.__setstate__(self, state)
 
     @property
     def state(self):
-        """The key, the offset and the position in words, as a dict that JSON can hold."""
+        """The key, the offset and the position in words, as a dict of strings and integers.
+
+        A JSON library that rounds integers to doubles turns it into another stream's. Setting it
+        leaves `seed_seq`, and so what `spawn` gives, as it was; a pickle holds both.
+        """
+        cdef uint64_t key, offset, block
+        cdef int word, spare
         with self.lock:
-            fields = self.stream.seed, self.stream.at.offset, self._position(), self.spare_normal()
-        return _state.to_dict(*fields)
+            key, offset, spare = self.stream.seed, self.stream.at.offset, self.spare_normal()
+            block, word = s.stream_block(&self.stream), s.stream_word(&self.stream)
+        return _state.to_dict(key, offset, 4 * <object>block + word, spare)
 
     @state.setter
     def state(self, value):
+        cdef uint64_t key, offset, block
+        cdef int word, spare
         key, offset, position, spare = _state.from_dict(value)
+        block, word = divmod(position, 4)
         with self.lock:
             s.stream_open(&self.stream, kernels(), key, offset)
-            self._seek(position)
+            s.stream_seek(&self.stream, block, word)
             self.keep_spare(spare)
 
     def advance(self, words):
@@ -101,10 +128,14 @@ cdef class Philox4x32(BitGenerator):
 
         A negative number goes back. The position wraps at 2**66.
         """
+        cdef uint64_t blocks
+        cdef uint32_t word
         words = integer(words, "words")
+        blocks, word = divmod(words % 2**66, 4)
         if words:
             with self.lock:
-                self._seek(self._position() + words)
+                word += s.stream_word(&self.stream)
+                s.stream_seek(&self.stream, s.stream_block(&self.stream) + blocks + word // 4, word % 4)
                 self.spare_width = 0
         return self
 
@@ -114,6 +145,22 @@ cdef class Philox4x32(BitGenerator):
         key, offset, position, _ = _state.from_dict(self.state)
         return type(self)(key=key, offset=(offset + jumps) % 2**64).advance(position)
 
+    def spawn(self, n_children):
+        """Return `n_children` new, independent bit generators. Threads never get the same ones.
+
+        They come from `seed_seq`, which setting `state` does not change.
+        """
+        if not isinstance(self._seed_seq, SeedSequence) or type(self._seed_seq).spawn is not NUMPYS_SPAWN:
+            return BitGenerator.spawn(self, n_children)
+        cdef SeedSequence parent = self._seed_seq
+        cdef int64_t count = integer_between(operator.index(n_children), "n_children", 0, UINT32_MAX)
+        # NumPy counts the children after making them. Here the GIL is held from the read to the write.
+        cdef int64_t first = parent.n_children_spawned
+        if first + count > <int64_t>UINT32_MAX:
+            raise ConfigurationError("n_children is too many: a seed has fewer than 2**32 in all")
+        parent.n_children_spawned = first + count
+        return [type(self)(seed=_state.child_of(parent, n)) for n in range(first, first + count)]
+
     def fill(self, out):
         """Write the next words to `out` in row-major order, advance past them, and return `out`.
 
@@ -122,29 +169,25 @@ cdef class Philox4x32(BitGenerator):
         """
         return _sequential.fill_words(self._reserve, out)
 
-    def _position(self):
-        return 4 * <object>s.stream_block(&self.stream) + s.stream_word(&self.stream)
-
-    def _seek(self, position):
-        s.stream_seek(&self.stream, position // 4 % 2**64, position % 4)
-
     def _reserve(self, distribution, element, uint64_t count):
         """Advance past `count` elements. Returns their source, offset, start, block and shift."""
         cdef c.fill_job job
-        seed = self.reserve(recipe_for(distribution, element).transform, count, &job)
+        cdef const c.recipe *recipe = recipe_for(distribution, element)
+        seed = self.reserve(ONE_PAIR if recipe.program else recipe.transform, count, &job)
         offset, start = job.start[<int>c.OFFSET], job.start[<int>c.INDEX]
         return Source("philox", (seed,)), offset, start, job.block, job.shift
 
-    cdef reserve(self, transform_id transform, uint64_t count, fill_job *job):
+    cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0:
         """The same, telling `job` where they are. Returns the key."""
         cdef int skip, word, words = c.words_per_element(transform)
         cdef uint64_t seed
-        with self.lock:
-            skip = self.seek_group(transform)
-            word, seed = s.stream_word(&self.stream), self.stream.seed
-            job.source, job.block, job.shift = self.stream.source, s.stream_block(&self.stream), word % words
-            job.start[<int>c.OFFSET], job.start[<int>c.INDEX] = self.stream.at.offset, word // words + skip
-            self.pass_elements(transform, skip + count)
+        self.acquire()
+        skip = self.seek_group(transform)
+        word, seed = s.stream_word(&self.stream), self.stream.seed
+        job.source, job.block, job.shift = self.stream.source, s.stream_block(&self.stream), word & words - 1
+        job.start[<int>c.OFFSET], job.start[<int>c.INDEX] = self.stream.at.offset, (word >> words - 1) + skip
+        self.pass_elements(transform, skip + count)
+        self.release()
         return seed
 
     # The next four need the lock.
@@ -207,25 +250,23 @@ cdef class Philox4x32(BitGenerator):
 
     cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out):
         cdef size_t part
+        while count >= c.WORTH_RELEASING_GIL:
+            with self.lock, nogil:
+                part = s.stream_integers(&self.stream, low, range, size, count, ITEMS_BETWEEN_SIGNALS, out)
+            count -= part
+            out += part * size
+            PyErr_CheckSignals()
         with self.lock:
-            while count >= c.WORTH_RELEASING_GIL:
-                with nogil:
-                    part = s.stream_integers(&self.stream, low, range, size, count,
-                                             ITEMS_BETWEEN_SIGNALS, out)
-                count -= part
-                out += part * size
-                PyErr_CheckSignals()
             s.stream_integers(&self.stream, low, range, size, count, count, out)
 
     cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride):
         cdef size_t part
-        with self.lock:
-            while count > 1:
-                part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
-                with nogil:
-                    s.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
-                count -= part
-                PyErr_CheckSignals()
+        while count > 1:
+            part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
+            with self.lock, nogil:
+                s.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
+            count -= part
+            PyErr_CheckSignals()
 
 
 # A compiled class takes its __module__, which pickles name, from here.

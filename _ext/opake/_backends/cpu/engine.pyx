@@ -85,7 +85,7 @@ cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
     return True
 
 
-cdef int fill_here(const c.fill_job *job, int64_t count) except -1:
+cdef int fill_here(const c.fill_job *job, int64_t count) except -1 nogil:
     if not c.fill(job, 0, count):
         raise MemoryError("there is no memory for a row of classes")
     return 0
