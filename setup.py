@@ -65,6 +65,7 @@ setup(
             extension("generator._generator"),
             extension("generator._philox", "sequential"),
             extension("generator._portable"),
+            extension("generator._vectors"),
             extension("random._folding"),
             extension("random._small"),
         ],

@@ -1,10 +1,11 @@
-"""Prints a new distribution's digests, from the reference: python -m tools.pin_digests NAME ..."""
+"""Prints the digests that differ from the reference's, for a new distribution to pin.
 
-import sys
+python -m tools.pin_digests
+"""
 
 from opake import _self_check
 from tests.random.test_known_answers import reference_digest
 
 for row in _self_check.PINNED:
-    if row.draw in sys.argv[1:]:
-        print(f'{row.draw}: {row.dtype}="{reference_digest(row)}",')
+    if (digest := reference_digest(row)) != row.digest:
+        print(f'{row.draw}: {row.dtype}="{digest}", not "{row.digest}"')

@@ -162,11 +162,6 @@ def check_memory(value: object, name: str) -> None:
         raise _unreadable(name, error) from error
 
 
-def holds_bools(value: object) -> bool:
-    """Whether a sequence that `stored_on_host` has read as integers had booleans among them."""
-    return isinstance(value, Sequence) and visit_arrays(value, np.asarray)
-
-
 def _stored_array(value: object) -> NDArray[Any] | None:
     if is_tensor(value):
         check_stored(value)

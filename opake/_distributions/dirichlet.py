@@ -56,8 +56,8 @@ def dirichlet_weight(element: ElementType, words: Words, mass: Value, largest: V
         {"alpha": [0.001, 0.01, 0.002, 0.0, 0.001]},
         {"alpha": [1e-320, 2e-320, 1e-320, 0.0, 3e-320]},
         {"alpha": [1e300, 1e308, 1e308, 0.003, 1.0]},
-        float32="7d8907e87ba8c1a3",
-        float64="4fe8e322b6059d51",
+        float32="fa7010199ca51db2",
+        float64="460eb3cb37221030",
     ),
 )
 def dirichlet(element: ElementType, words: Words, alpha: Value) -> Shares:

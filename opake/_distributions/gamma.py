@@ -30,10 +30,10 @@ _LEVELS = 2**SPARE_BITS
         {"a": 1.0, "scale": 0.1},
         {"a": 0.001, "scale": 3.0},
         {"a": 1e20, "scale": 1e-20},
-        float32="4eebfa85a6d2502a",
-        float64="5415f23f2b1855f2",
-        float16="71d777c91dc5f06c",
-        bfloat16="dd8b0ff3030bf2ea",
+        float32="267835f0685a8ddb",
+        float64="47f1c6bc8c141670",
+        float16="0759449efb730a16",
+        bfloat16="58c890a974f03d09",
     ),
 )
 def gamma(element: ElementType, words: Words, a: Value, scale: Value) -> Value:
@@ -62,6 +62,12 @@ def log_boost(words: Words, a: Value) -> Value:
 
 def raised_gamma(words: Words, a: Value) -> Value:
     """A gamma of shape `a`, or of ``a + 1`` if `a` is below 1. It is positive and finite."""
+    first, is_exponential = words.pair(1), a.equals(1)
+    (value,) = replaced_if(~is_exponential, [a], lambda: [_marsaglia_tsang(words, first, a)])
+    return replaced_if(is_exponential, [value], lambda: [standard_exponential(first)])[0]
+
+
+def _marsaglia_tsang(words: Words, first: Value, a: Value) -> Value:
     d = choose(a < 1, a + 1, a) - 1 / 3
     c, squeeze = (1 / 3) / d.sqrt(), (_LEVELS / 108) / d
 
@@ -87,7 +93,6 @@ def raised_gamma(words: Words, a: Value) -> Value:
         return first_accepted(words.after(1), attempt, [d], pairs=2, attempts=_ATTEMPTS)
 
     # Nineteen in twenty first attempts need no branch. The others start again, with the same words.
-    first = words.pair(1)
     z, is_central = central_normal(first)
     squeezed, value = candidate(first, z)
     return replaced_if(~(is_central & squeezed), [value], rejection)[0]

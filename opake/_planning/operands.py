@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import holds_bools, stored_on_host, to_host
+from opake._arrays import stored_on_host, to_host
 from opake._arrays.ndarrays import view_of
 from opake._core.checks import integer, shown
 from opake._core.distribution import Distribution, Parameter
@@ -54,8 +54,6 @@ def whole_numbers(value: object, name: str) -> NDArray[Any]:
     """An array of an integer type, or of Python ints where no one type holds them all."""
     array = stored_on_host(value, name)
     if array.dtype.kind in "iu":
-        if holds_bools(value):
-            raise InputTypeError(f"{name} must hold integers, not bools")
         return array
     if not isinstance(value, int | list | tuple | range) and array.dtype != object:
         raise InputTypeError(f"{name} must hold integers, not {_described(value, array)}")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opake._arrays import check_memory
 from opake._core.checks import ShapeLike, logical_shape
 from opake._core.dtypes import TYPES
 from opake._core.keys import source_of
@@ -97,6 +98,7 @@ class _Source:
 
 
 def _chunk_lengths(dask_arrays: Any, chunks: object, source: _Source) -> list[tuple[int, ...]]:
+    check_memory(chunks, "chunks")
     problem = f"chunks do not suit shape {source.shape}"
     try:
         axes = dask_arrays.core.normalize_chunks(chunks, source.shape, dtype=source.dtype)

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opake._arrays import check_memory
 from opake._backends.cpu import weighted
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError
 from opake.generator._bounded import fill_integers, sample
-from opake.generator._general import as_floats, as_numpy
+from opake.generator._general import as_floats, as_numpy, empty
 from opake.generator._philox import Philox4x32
 
 # By the size of a float, how far from 1 a sum of them may be: the root of its epsilon.
@@ -31,9 +32,10 @@ def choice(
     axis: Any,
 ) -> Any:
     """`random` is the generator's method."""
+    check_memory(axis, "axis")
     items = np.asarray(as_numpy(a, "a"))
     population = items.shape[axis] if items.ndim else _population(items)
-    picks = np.empty(() if size is None else size, np.int64)
+    picks = empty(() if size is None else size, np.int64)
     if population <= 0 and picks.size:
         raise ConfigurationError("a must hold some items, or be positive, unless size is 0")
     if not replace and picks.size > population:

@@ -59,8 +59,16 @@ def unreadable(name: str, error: Exception) -> Exception:
 
 def as_numpy(value: Any, name: str) -> Any:
     """Another library's array as NumPy's, since NumPy would read one that has no memory."""
-    is_plain = type(value) in (np.ndarray, int, list) or not _arrays.is_foreign_array(value)
+    if type(value) is int:
+        return value
+    _arrays.check_memory(value, name)
+    is_plain = type(value) in (np.ndarray, list) or not _arrays.is_foreign_array(value)
     return value if is_plain else _arrays.to_host(value, name)
+
+
+def empty(size: Any, dtype: Any) -> NDArray[Any]:
+    _arrays.check_memory(size, "size")
+    return np.empty(size, dtype)
 
 
 def as_floats(value: Any, name: str) -> NDArray[np.float64]:
@@ -79,6 +87,7 @@ def as_floats(value: Any, name: str) -> NDArray[np.float64]:
 @eager
 def standard(reserve: Reserve, method: str, size: Any, dtype: Any, out: Any, device: object) -> Any:
     """`random`, `standard_normal` or `standard_exponential`."""
+    _arrays.check_memory(size, "size")
     try:
         element = element_type(dtype)
     except OpakeError:
@@ -112,6 +121,7 @@ def scaled(
     size: Any,
 ) -> Any:
     """A float64 draw, whose parameters NumPy would have `converted` from those `given`."""
+    _arrays.check_memory(size, "size")
     operands: list[Operand] = [x if isinstance(x, float) else array_operand(x) for x in converted]
     try:
         shape = np.broadcast_shapes(*map(np.shape, converted), () if size is None else size)
@@ -132,7 +142,7 @@ def numpy_out(
     method: str, size: Any, element: ElementType, out: NDArray[Any], device: object, *given: Any
 ) -> View:
     """NumPy's rules: the type must match, and memory is contiguous and filled in its own order."""
-    plain = np.asarray(out)
+    plain = _arrays.stored_on_host(out, "out") if _arrays.is_foreign_array(out) else np.asarray(out)
     flags = plain.flags
     usable = flags.behaved and flags.forc and plain.dtype == element.numpy
     if not usable or (size is not None and plain.shape != tuple(np.atleast_1d(size))):

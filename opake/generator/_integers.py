@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from opake._core.eager import eager
 from opake.generator._bounded import fill_between, fill_integers
-from opake.generator._general import as_numpy, refuse, unreadable
+from opake.generator._general import as_numpy, empty, refuse, unreadable
 from opake.generator._philox import Philox4x32
 
 #: Each type's lowest and highest value.
@@ -22,7 +22,7 @@ def integers(source: Philox4x32, low: Any, high: Any, size: Any, dtype: Any, end
     if element not in LIMITS:
         refuse("integers", 1, dtype=dtype)
     element = np.dtype(element.str)  # `long long` comes as int64
-    out = None if size is None else np.empty(size, element)
+    out = None if size is None else empty(size, element)
     if out is not None and out.size == 0:
         return out  # NumPy does not look at the bounds then
     lows = _whole(0 if high is None else low, "low")

@@ -123,6 +123,7 @@ def draw(
     out: Any,
 ) -> Any:
     """`values` are Python numbers, and arrays of float64 or int64."""
+    _arrays.check_memory(size, "size")
     given = values[: len(method.names)]
     shapes = [value.shape for value in values if isinstance(value, np.ndarray)]
     if out is None:

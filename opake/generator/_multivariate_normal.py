@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError
-from opake.generator._general import as_floats
+from opake.generator._general import as_floats, as_numpy, empty
 
 # Rows are multiplied in parts of about this many values, which stay in the cache.
 _PART = 2**15
@@ -36,8 +36,8 @@ def draw(
     if np.count_nonzero(np.isfinite(cov)) < cov.size:
         raise ConfigurationError("cov must be finite")
     rows = () if size is None else (size,) if isinstance(size, int | np.integer) else size
-    result = np.empty((*rows, len(mean)))
-    factor = _factor(cov, method, check_valid, tol)
+    result = empty((*as_numpy(rows, "size"), len(mean)), np.float64)
+    factor = _factor(cov, method, check_valid, as_numpy(tol, "tol"))
     if result.size:
         _fill(generator, mean, factor, result.reshape(-1, len(mean)))
     return result

@@ -29,7 +29,7 @@ def shuffle(order: Order, x: Any, axis: Any) -> None:
     length = len(x)
     if isinstance(x, np.ndarray) or _arrays.is_foreign_array(x):
         _check_writable(x, "x")
-        axis = normalize_axis_index(axis, len(x.shape))
+        axis = normalize_axis_index(as_numpy(axis, "axis"), len(x.shape))
         if 0 not in x.shape:
             x[...] = x[(*[slice(None)] * axis, order(x.shape[axis]))]
         return
@@ -40,7 +40,7 @@ def shuffle(order: Order, x: Any, axis: Any) -> None:
             UserWarning,
             stacklevel=2,
         )
-    if axis != 0:
+    if as_numpy(axis, "axis") != 0:
         raise NotImplementedError("axis must be 0 unless x is an array")
     if length > 1 and not hasattr(x, "__setitem__"):
         raise wrong_type("x", "an array or a mutable sequence", x)
@@ -57,7 +57,7 @@ def permutation(source: Philox4x32, x: Any, axis: Any) -> NDArray[Any]:
             raise ConfigurationError(f"x must be at most {MOST_ITEMS}")
         return sample(source, max(int(x), 0), max(int(x), 0))
     array = np.asarray(as_numpy(x, "x"))
-    axis = normalize_axis_index(axis, array.ndim)
+    axis = normalize_axis_index(as_numpy(axis, "axis"), array.ndim)
     if array.ndim == 1 and array.nbytes:
         shuffle_rows(source, array := array.copy())
         return array
@@ -73,7 +73,7 @@ def permuted(source: Philox4x32, x: Any, axis: Any, out: Any) -> Any:
     if axis is None:
         length, abreast = array.size, 1
     else:
-        axis = normalize_axis_index(axis, array.ndim)
+        axis = normalize_axis_index(as_numpy(axis, "axis"), array.ndim)
         length, abreast = array.shape[axis], math.prod(array.shape[axis + 1 :])
     if out is None:
         out = plain = array.copy("K")

@@ -5,6 +5,7 @@ from typing import Any
 from numpy.random import SeedSequence
 from numpy.random.bit_generator import ISeedSequence
 
+from opake._arrays import check_memory
 from opake._core.checks import integer_between, wrong_type
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -18,6 +19,7 @@ _SPAWN_TAG = 0x6F70616B
 def seed_sequence(seed: Any) -> ISeedSequence:
     if isinstance(seed, ISeedSequence):
         return seed
+    check_memory(seed, "seed")
     try:
         return SeedSequence(seed)
     except TypeError as error:

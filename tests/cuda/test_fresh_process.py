@@ -189,7 +189,9 @@ def test_the_host_waits_for_the_stream_of_numbas_managed_and_mapped_arrays():
             assert np.array_equal(normal(key(1), mean=pending_ones(*kind)), sums)
             assert np.array_equal(opake.default_rng(1).normal(pending_ones(*kind), 0), ones)
             assert np.array_equal(normal(key(1), mean=filled * 0 + 1), sums)
+            units = opake.default_rng(1).random(dtype=np.float32, out=pending_ones(*kind))
             cuda.synchronize()
+            assert np.array_equal(units, opake.default_rng(1).random(8, np.float32))
             assert np.array_equal(filled, normals)
             assert np.array_equal(sliced, [1, 1, *normals[:4], 1, 1])
 

@@ -20,7 +20,6 @@ from tests.generator.portable_reference import FORMULAS, KEYED_NAMES, Reader
 
 #: Frozen in opake.Generator already.
 SHARED = {"random", "uniform", "standard_normal", "normal", "standard_exponential", "exponential"}
-NOT_YET_OWN = {"dirichlet", "multinomial", "multivariate_hypergeometric"}
 
 
 def both(seed=42, offset=7, position=0):
@@ -52,9 +51,9 @@ def assert_agree(rng, reader, method, *arguments, **options):
 def test_no_method_of_numpys_is_inherited_unfrozen():
     methods = {name for name in dir(np.random.Generator) if not name.startswith("_")}
     inherited = methods - vars(PortableGenerator).keys() - {"bit_generator", "spawn"}
-    assert inherited == SHARED | NOT_YET_OWN
+    assert inherited == SHARED
     assert vars(opake.Generator).keys() >= SHARED
-    assert DIGESTS.keys() == methods - NOT_YET_OWN - {"bit_generator"}
+    assert DIGESTS.keys() == methods - {"bit_generator"}
 
 
 @pytest.mark.parametrize("method", FORMULAS)
@@ -305,6 +304,9 @@ PINNED_CALLS = {
     # Any linear algebra is exact on these, so that only the normals are pinned.
     "multivariate_normal": [([0, 0], [[1, 0], [0, 4]], 150)],
     "spawn": [(3,)],
+    "dirichlet": [([0.001, 1.0, 2.5], 100)],
+    "multinomial": [(1000, [0.01, 0.6, 0.39], 100)],
+    "multivariate_hypergeometric": [([5, 700, 300], 400, 100)],
 }
 DIGESTS = {
     "beta": "ca0d3bacae6cbd6f",
@@ -312,6 +314,7 @@ DIGESTS = {
     "bytes": "d1b2ee1e4da212b5",
     "chisquare": "ea4b410955c07738",
     "choice": "e7345fe6b28d55af",
+    "dirichlet": "1c6de391b0c2f9f9",
     "exponential": "511a52a4d61b3f3b",
     "f": "7abfef5fca165947",
     "gamma": "01ed1a7246d2bc15",
@@ -323,6 +326,8 @@ DIGESTS = {
     "logistic": "9411ca1654e53519",
     "lognormal": "c9c608115741b27e",
     "logseries": "71ceacc052ba2ea7",
+    "multinomial": "bddf40647abb6372",
+    "multivariate_hypergeometric": "9d288de528411b1d",
     "multivariate_normal": "b50c7cd1910545b7",
     "negative_binomial": "71089f88bce169f5",
     "noncentral_chisquare": "ec8de7289a781cd6",

@@ -19,7 +19,7 @@ def raised_gamma(pairs, a):
         passes = (t > -1) & (ln(u) < d * (3 * ln1pmx(t) + t * t * (1.5 - t)))
         return squeezed | passes, d * (v * v * v)
 
-    return first_accepted(attempt, shifted, 16)
+    return np.where(a == 1, -ln(unit(pairs(1))), first_accepted(attempt, shifted, 16))
 
 
 def log_boost(pairs, a):

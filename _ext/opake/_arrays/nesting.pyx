@@ -12,40 +12,35 @@ from opake._core.checks import MAX_AXES
 cnp.import_array()
 
 cdef int DEEPEST = MAX_AXES
-cdef object NumpyBool = np.bool
 
 
 def visit_arrays(value, visit):
     """Call `visit` on each array that NumPy would meet in reading `value`, but for plain ones.
 
     `visit` returns the NumPy array that its argument stands for, or None to pass over it.
-    This returns whether it met any booleans, which NumPy would take for integers among others.
     """
-    return bool(walk(value, visit, 0))
+    walk(value, visit, 0)
 
 
 cdef int walk(value, visit, int depth) except -1:
     if type(value) is not list and type(value) is not tuple:
         if cnp.PyArray_IsAnyScalar(value) or type(value) is range:
-            return type(value) is bool or type(value) is NumpyBool
+            return 0
         if is_array(value):
             if not cnp.PyArray_CheckExact(value):
                 value = visit(value)
-            if value is None:
-                return False
-            if cnp.PyArray_TYPE(value) != cnp.NPY_OBJECT:
-                return cnp.PyArray_TYPE(value) == cnp.NPY_BOOL
+            if value is None or cnp.PyArray_TYPE(value) != cnp.NPY_OBJECT:
+                return 0
             value = np.asarray(value).ravel()
         elif not (PySequence_Check(value) and hasattr(value, "__len__")):
-            return False
+            return 0
     if depth == DEEPEST:  # which also stops at a list that holds itself
         raise ValueError(f"it is nested more than {DEEPEST} deep")
     PyErr_CheckSignals()
-    cdef int met_bools = False
     for item in value:
         if type(item) is not float and type(item) is not int:
-            met_bools |= walk(item, visit, depth + 1)
-    return met_bools
+            walk(item, visit, depth + 1)
+    return 0
 
 
 cdef bint is_array(value) except -1:

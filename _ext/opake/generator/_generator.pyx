@@ -16,7 +16,7 @@ from opake.generator.plain_arrays cimport has_plain_rows, names_type, new_array
 
 import numpy as np
 
-from opake._arrays import is_foreign_array, stored_on_host
+from opake._arrays import check_memory, is_foreign_array, stored_on_host
 from opake._arrays.devices import device_index
 from opake._core import dtypes
 from opake._distributions import DISTRIBUTIONS
@@ -33,7 +33,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef object NumpyGenerator = np.random.Generator
 cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE
 cdef object NumpyInteger = np.integer
-cdef object empty = np.empty, memmap = np.memmap
+cdef object empty = general.empty, memmap = np.memmap
 
 # Whether each of the usual names of float32 and float64 is the latter's.
 cdef dict IS_WIDE = {
@@ -159,6 +159,8 @@ class Generator(NumpyGenerator):
             drawn = bounded_integers(source, low, high, size, dtype, endpoint)
             if drawn is not None:
                 return drawn
+        for value, name in ((low, "low"), (high, "high"), (size, "size")):
+            check_memory(value, name)
         return NumpyGenerator.integers(self, low, high, size, dtype, endpoint)
 
     def shuffle(self, x, axis=0):
@@ -250,6 +252,7 @@ cdef as_numpy_reads(value, name):
     """A float, or an array. One of real numbers keeps its type, and is converted as it is read."""
     if isinstance(value, float) or type(value) is int:
         return PyFloat_AsDouble(value)
+    check_memory(value, name)
     array = stored_on_host(value, name) if is_foreign_array(value) else value
     if not (cnp.PyArray_Check(array) and array.dtype.kind in "fiu" and array.itemsize <= 8):
         array = cnp.PyArray_FROM_OTF(value, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_ENSUREARRAY)

@@ -9,6 +9,7 @@ from opake._backends.cpu cimport small_jobs as small
 from opake.generator._bounded cimport plainly_between, shuffle_list, shuffle_rows, write_integers
 from opake.generator._element_wise cimport ElementWise
 from opake.generator._philox cimport Philox4x32
+from opake.generator._vectors cimport Vectors
 from opake.generator.plain_arrays cimport has_plain_rows, names_type, new_array
 
 import numpy as np
@@ -18,6 +19,7 @@ from opake.exceptions import ConfigurationError
 from opake.generator import _choice, _general, _integers, _multivariate_normal, _shuffles
 from opake.generator._bounded import sample
 from opake.generator._generator import Generator
+from opake.generator._vector_methods import checked_urn
 
 cnp.import_array()
 
@@ -53,7 +55,11 @@ cdef ElementWise STANDARD_CAUCHY = ElementWise("standard_cauchy")
 cdef ElementWise STANDARD_GAMMA = ElementWise("standard_gamma")
 cdef ElementWise NARROW_GAMMA = ElementWise("standard_gamma", "float32")
 
-cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, empty = np.empty, memmap = np.memmap
+cdef Vectors DIRICHLET = Vectors("dirichlet", "float64")
+cdef Vectors MULTINOMIAL = Vectors("multinomial", "int64")
+cdef Vectors URN = Vectors("multivariate_hypergeometric", "int64")
+
+cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, empty = _general.empty, memmap = np.memmap
 
 # For the usual names of each integer type: its dtype, its lowest value, and its highest within int64.
 cdef dict INTEGER_TYPES = {
@@ -95,19 +101,9 @@ class PortableGenerator(Generator):
             drawn = plainly_between(source, 0 if high is None else low, low if high is None else high, endpoint)
         return _integers.integers(source, low, high, size, dtype, endpoint) if drawn is None else drawn
 
-    def bytes(self, Py_ssize_t length):
+    def bytes(self, length):
         """Draw `length` bytes: the next words, low byte first."""
-        cdef uint32_t last
-        if length < 0:
-            raise ConfigurationError(f"length must not be negative, but it is {length}")
-        cdef Py_ssize_t count = length // 4
-        source = philox_of(self)
-        drawn = PyBytes_FromStringAndSize(NULL, length)
-        write_integers(source, 0, UINT32_MAX, 4, count, PyBytes_AS_STRING(drawn))
-        if length % 4:
-            write_integers(source, 0, UINT32_MAX, 4, 1, <char *>&last)
-            memcpy(PyBytes_AS_STRING(drawn) + 4 * count, &last, length % 4)
-        return drawn
+        return next_bytes(philox_of(self), length if type(length) is int else _general.as_numpy(length, "length"))
 
     def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True):
         """Draw a sample from `a`. It is always in random order, so `shuffle` changes nothing."""
@@ -148,6 +144,19 @@ class PortableGenerator(Generator):
         the result can differ between machines, by more than rounding unless `method` is "cholesky".
         """
         return _multivariate_normal.draw(self, mean, cov, size, check_valid, tol, method)
+
+    def dirichlet(self, alpha, size=None):
+        """Draw vectors that sum to 1, as `opake.random.dirichlet` does."""
+        return DIRICHLET.draw(philox_of(self), size, None, alpha)
+
+    def multinomial(self, n, pvals, size=None):
+        """Draw how many of `n` trials fall in each class, as `opake.random.multinomial` does."""
+        return MULTINOMIAL.draw(philox_of(self), size, n, pvals)
+
+    def multivariate_hypergeometric(self, colors, nsample, size=None, method="marginals"):
+        """Draw how many items of each color a sample holds. Both methods give the same values."""
+        count, vector = checked_urn(colors, nsample, method)
+        return URN.draw(philox_of(self), size, count, vector)
 
     def standard_cauchy(self, size=None):
         """Draw Cauchy variates, as `opake.random.cauchy` does."""
@@ -324,3 +333,16 @@ cdef plain_integers(Philox4x32 source, low, high, size, dtype, endpoint):
     out = new_array(size, element, empty)
     write_integers(source, first, range, element.itemsize, cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
     return out
+
+
+cdef next_bytes(Philox4x32 source, Py_ssize_t length):
+    cdef uint32_t last
+    if length < 0:
+        raise ConfigurationError(f"length must not be negative, but it is {length}")
+    cdef Py_ssize_t count = length // 4
+    drawn = PyBytes_FromStringAndSize(NULL, length)
+    write_integers(source, 0, UINT32_MAX, 4, count, PyBytes_AS_STRING(drawn))
+    if length % 4:
+        write_integers(source, 0, UINT32_MAX, 4, 1, <char *>&last)
+        memcpy(PyBytes_AS_STRING(drawn) + 4 * count, &last, length % 4)
+    return drawn

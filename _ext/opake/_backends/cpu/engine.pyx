@@ -85,6 +85,17 @@ cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
     return True
 
 
+cdef bint vector_is_valid(c.fill_job *job) noexcept:
+    """The same for a vector draw whose rows, along one axis, all have the same parameters."""
+    cdef uint64_t flags = 0
+    job.kernels, job.axis_count = chosen, 2  # the first row's classes, as if they were elements
+    c.check_operands(job, 0, job.axes[1].length, &flags)
+    job.axis_count = 1
+    if job.recipe.sums_to_one:
+        c.check_sums(job, 0, 1, &flags)
+    return flags == 0
+
+
 cdef int fill_here(const c.fill_job *job, int64_t count) except -1 nogil:
     if not c.fill(job, 0, count):
         raise MemoryError("there is no memory for a row of classes")
