@@ -71,9 +71,11 @@ def test_shapes_and_types_of_a_formula(method):
         assert_like_numpy(lambda rng: getattr(rng, method)(*values, size), size)  # noqa: B023
 
 
+LARGE_VALUES = [10**9, 1e19, np.array([1e19])]
 ODD_VALUES = [
-    *(0, -0.0, 1, True, -1, 0.5, 1.5, 10**9, 1e19, 10**400, np.float32(0.5), np.uint8(1)),
-    *("a", 1j, [[1], [1, 2]], [0.5, -0.0], [1, 0], np.array([1e19]), np.array([1j])),
+    *LARGE_VALUES,
+    *(0, -0.0, 1, True, -1, 0.5, 1.5, 10**400, np.float32(0.5), np.uint8(1)),
+    *("a", 1j, [[1], [1, 2]], [0.5, -0.0], [1, 0], np.array([1j])),
     *(np.array([0.5, -0.0], "f4"), np.array([1], ">i4"), np.array([1], "u8"), np.array([True])),
 ]
 
@@ -83,6 +85,9 @@ def test_each_parameter_takes_what_numpy_takes(method):
     for place, value in itertools.product(range(len(FORMULAS[method])), ODD_VALUES):
         given = list(FORMULAS[method].values())
         given[place] = value
+        if method == "zipf" and any(value is each for each in LARGE_VALUES):
+            assert np.all(portable_rng(1).zipf(value) == 1)  # NumPy 2.0 never returns
+            continue
         assert_like_numpy(lambda rng: getattr(rng, method)(*given), given)  # noqa: B023
 
 
