@@ -67,5 +67,5 @@ def test_spawning_shares_its_count_with_the_seed_sequence():
     assert keys_of(children) == keys_of(map(opake.default_rng, numpys.spawn(5)))
     for count in (-1, 2**32 - 5, 2**99):
         with pytest.raises(ValueError, match=r"^n_children "):
-            rng.spawn(count)
+            rng.bit_generator.spawn(count)
     assert ours.n_children_spawned == 5
