@@ -118,8 +118,15 @@ def _call(method: str, *arguments: object, **options: object) -> Callable[[Any],
 
 def _jax(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,), **options: Any) -> Call:
     draw, key = getattr(jax.random, name), jax.random.key(0)
-    compiled = jax.jit(lambda key: draw(key, *arguments, shape=shape, **options))
-    return lambda: compiled(key).block_until_ready()
+    # Arrays are passed in, or XLA would do their part of the work while it compiles.
+    arrays = [jax.numpy.asarray(each) for each in arguments if isinstance(each, np.ndarray)]
+    named = {"p": options.pop("p")} if "p" in options else {}
+    compiled = jax.jit(
+        lambda key, arrays, named: draw(
+            key, *(arrays or arguments), shape=shape, **named, **options
+        )
+    )
+    return lambda: compiled(key, arrays, named).block_until_ready()
 
 
 def _torch(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,)) -> Call:

@@ -177,12 +177,14 @@ class Generator(NumpyGenerator):
 
     def permutation(self, x, axis=0):
         """Return a shuffled copy, as ``numpy.random.Generator.permutation`` does."""
-        return NumpyGenerator.permutation(self, general.as_numpy(x, "x"), axis)
+        return NumpyGenerator.permutation(self, readable(x), axis)
 
     def permuted(self, x, *, axis=None, out=None):
         """As ``numpy.random.Generator.permuted``. `out` may be a tensor if `x` is."""
+        if axis is None and out is None:  # passing keywords on is slow
+            return NumpyGenerator.permuted(self, readable(x))
         if out is None or not is_foreign_array(out):
-            return NumpyGenerator.permuted(self, general.as_numpy(x, "x"), axis=axis, out=out)
+            return NumpyGenerator.permuted(self, readable(x), axis=axis, out=out)
         return shuffles.permute_into(
             lambda places: NumpyGenerator.permuted(self, places, axis=axis, out=places), x, out
         )
@@ -213,6 +215,10 @@ default_rng.__module__ = "opake"
 cdef inline Philox4x32 philox_of(generator):
     source = generator._bit_generator
     return <Philox4x32>source if isinstance(source, Philox4x32) else None
+
+
+cdef inline readable(x):
+    return x if type(x) is int or cnp.PyArray_CheckExact(x) else general.as_numpy(x, "x")
 
 
 cdef check_on_host(device):
