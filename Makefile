@@ -31,6 +31,7 @@ lint: build $(VENV)/test-tools
 statistics: build $(VENV)/test-tools
 	$(BIN)/python -m tools.statistics.accuracy
 	$(BIN)/python -m tools.statistics.normals
+	$(BIN)/python -m tools.statistics.laws
 	$(BIN)/python -m tools.statistics.dieharder $(DIEHARDER)
 
 bench: build $(VENV)/bench-tools

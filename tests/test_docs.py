@@ -50,6 +50,13 @@ def test_the_demo_finds_the_same_bits(tmp_path):
     assert (output.count("True"), output.count("False")) == (3, 0)
 
 
+def test_one_population_of_the_epidemic_replays_alone(tmp_path):
+    output = run(ROOT / "examples" / "sir_populations.py", tmp_path)
+    assert output.endswith("True\n")
+    # A branching process from three cases dies out about this often.
+    assert 1 < float(output.partition("%")[0]) < 6
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
     prose = "".join(page.read_text().split("```")[::2])

@@ -26,7 +26,7 @@ def empty_like(array: NDArray[Any]) -> NDArray[Any]:
 
 def to_host(array: NDArray[Any]) -> NDArray[Any]:
     _wait(array, "the array")
-    return ndarrays.to_host(array)
+    return np.asarray(array)
 
 
 def _wait(array: Any, name: str) -> None:

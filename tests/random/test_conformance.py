@@ -1,9 +1,11 @@
 """Every draw against the NumPy reference, bit for bit, on every instruction set."""
 
+from functools import partial
+
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import opake
@@ -154,3 +156,37 @@ def test_add_normal_takes_each_value_as_a_mean(isa, dtype, inplace, seed, offset
     assert_same_bits(result, expected)
     assert (result is values) == inplace
     assert_same_bits(values, result if inplace else before)
+
+
+@pytest.mark.parametrize("draw", FORMULAS)
+@settings(max_examples=settings().max_examples // 3)
+@given(seed=seeds, offset=offsets, pick=st.integers(0, 299), mixing=st.integers(0, 99))
+def test_an_element_depends_on_nothing_but_its_own_place_and_parameters(
+    draw, seed, offset, pick, mixing
+):
+    function, dtype = getattr(opake.random, draw), widest_type(draw)
+    mixed = mixed_parameters(examples(draw), 300, mixing)
+    own = {name: values[pick] for name, values in mixed.items()}
+    whole = function(key(seed), 300, dtype=dtype, offset=offset, **mixed)
+    assert_same_bits(
+        function(key(seed), 300, dtype=dtype, offset=offset, region=pick, **own), whole[pick]
+    )
+
+
+@pytest.mark.parametrize("draw", FORMULAS)
+@settings(max_examples=settings().max_examples // 3)
+@given(seed=seeds, several=st.lists(seeds, min_size=2, max_size=4, unique=True))
+def test_each_offset_is_a_stream_of_its_own(draw, seed, several):
+    function = partial(
+        getattr(opake.random, draw),
+        key(seed),
+        300,
+        dtype=widest_type(draw),
+        **plain_parameters(draw),
+    )
+    rows = function(offset=several)
+    runs = set()
+    for row, offset in zip(rows, several, strict=True):
+        assert_same_bits(row, function(offset=offset))
+        runs |= {row[start : start + 100].tobytes() for start in range(200)}
+    assert len(runs) == 200 * len(several)  # so none is another, shifted
