@@ -25,7 +25,7 @@ from opake.random import (
     split,
 )
 from tests import reference
-from tests.draw_table import assert_same_bits, plain_parameters
+from tests.draw_table import VECTORS, assert_same_bits, plain_parameters
 from tests.fresh_interpreter import run
 
 KEY = key(11)
@@ -79,8 +79,8 @@ INTEGER_USES = [
     ("region", lambda n: permutation(KEY, 9, region=n).tolist()),
     ("offset", lambda n: normal(KEY, 2, offset=n).tolist()),
     ("offset", lambda n: normal(KEY, 2, offset=[n, n]).tolist()),
-    ("offset", lambda n: normal(KEY, 2, offset=[[7], (n,)]).tolist()),
-    ("high", lambda n: integers(KEY, high=[7, n]).tolist()),
+    ("offset", lambda n: normal(KEY, 2, offset=[[n], (n,)]).tolist()),
+    ("high", lambda n: integers(KEY, high=[n, n]).tolist()),
     ("offset", lambda n: permutation(KEY, 9, offset=n).tolist()),
     ("offset", lambda n: categorical(KEY, [0, 1], 9, offset=n).tolist()),
     ("offset", lambda n: add_normal(KEY, np.zeros(2), offset=n).tolist()),
@@ -131,7 +131,7 @@ def masked_forms(number):
     yield from (collections.deque([pair]), boxed(np.ma.masked), Lazy(pair), [Lazy(pair)])
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name not in VECTORS])
 def test_a_draw_refuses_masked_values_and_takes_an_empty_mask(name):
     draw = getattr(opake.random, name)
     given = {each.name: each.default for each in PUBLIC[name].parameters}
@@ -211,7 +211,7 @@ def test_offsets_may_have_many_axes(axes, ids):
 
 
 @pytest.mark.parametrize("axes", [33, 64])
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", [name for name in PUBLIC if name not in VECTORS])
 def test_parameters_and_out_may_have_many_axes(name, axes):
     draw, given = getattr(opake.random, name), plain_parameters(name)
     expected = spread(draw(KEY, 6, **given), axes)
@@ -306,3 +306,18 @@ def test_a_tensor_without_memory_is_refused_wherever_it_lies():
     print(refused)
     """
     assert run(script) == str((6 * 8 + 5) * 4)
+
+
+def test_a_bool_among_integers_is_read_as_numpy_reads_it():
+    assert_same_bits(normal(KEY, 2, offset=[True, 2]), normal(KEY, 2, offset=[1, 2]))
+
+
+@pytest.mark.parametrize("name", VECTORS)
+def test_a_vector_draw_refuses_masks_and_counts_its_classes_among_the_axes(name):
+    draw, given = getattr(opake.random, name), plain_parameters(name)
+    vector = PUBLIC[name].parameters[-1].name
+    with pytest.raises(InputTypeError, match=f"{vector} .* masked"):
+        draw(KEY, **given | {vector: np.ma.array([0.5, 0.5], mask=[False, True])})
+    assert_same_bits(draw(KEY, (6, *[1] * 62), **given).squeeze(), draw(KEY, 6, **given))
+    with pytest.raises(ConfigurationError, match="64 axes"):
+        draw(KEY, (1,) * 64, **given)

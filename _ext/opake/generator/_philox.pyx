@@ -173,7 +173,7 @@ cdef class Philox4x32(BitGenerator):
         """Advance past `count` elements. Returns their source, offset, start, block and shift."""
         cdef c.fill_job job
         cdef const c.recipe *recipe = recipe_for(distribution, element)
-        seed = self.reserve(ONE_PAIR if recipe.program else recipe.transform, count, &job)
+        seed = self.reserve(ONE_PAIR if recipe.program or recipe.vector else recipe.transform, count, &job)
         offset, start = job.start[<int>c.OFFSET], job.start[<int>c.INDEX]
         return Source("philox", (seed,)), offset, start, job.block, job.shift
 

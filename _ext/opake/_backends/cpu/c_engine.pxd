@@ -51,7 +51,7 @@ cdef extern from "engine/recipe.h" nogil:
         uint64_t (*draw)(const word_source *source, block_counter origin, uint64_t index,
                          const uint64_t *operands) noexcept nogil
         transform_id transform
-        bint adds, sums_to_one
+        bint adds, vector, sums_to_one
 
     const recipe *RECIPES
 
