@@ -281,3 +281,15 @@ def test_an_output_past_2_to_the_32_elements_needs_no_other_memory():
     """
     expected = reference.bernoulli(1, 0, range(2**32 - 64, 2**32 + 64), p=0.5)
     assert run(script) == f"True {expected.tolist()}"
+
+
+def test_a_signal_stops_a_row_of_very_many_classes():
+    script = """
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    try:
+        opake.random.categorical(key(0), np.broadcast_to(0.0, 2**50))
+    except KeyboardInterrupt:
+        print("stopped")
+    """
+    assert run(script) == "stopped"

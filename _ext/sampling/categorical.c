@@ -36,22 +36,29 @@ static double accumulate(const logit_row *row, double total) {
     return total;
 }
 
-bool weigh_row(logit_row *row) {
-    float_mode mode = enter_ieee_mode();
+static bool weigh(logit_row *row) {
     const bool windowed = row->classes > CLASS_WINDOW;
     row->top = -INFINITY, row->total = 0;
     for (size_t start = 0; start < row->classes; start += CLASS_WINDOW) {
+        if (start && row->interrupted()) return false;
         read_window(row, start);
         const double top = largest(row->sums, row->held);
         if (top > row->top) row->top = top;
     }
     for (size_t start = 0; start < row->classes; start += CLASS_WINDOW) {
+        if (start && row->interrupted()) return false;
         if (windowed) read_window(row, start);
         row->total = accumulate(row, row->total);
     }
     if (windowed) read_window(row, 0), accumulate(row, 0);
-    leave_ieee_mode(mode);
     return !isnan(row->total); /* an infinite top has made a NaN of itself */
+}
+
+bool weigh_row(logit_row *row) {
+    float_mode mode = enter_ieee_mode();
+    const bool weighed = weigh(row);
+    leave_ieee_mode(mode);
+    return weighed;
 }
 
 bool next_window(logit_row *row) {

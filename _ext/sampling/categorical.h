@@ -11,13 +11,15 @@ typedef struct {
     int64_t stride;
     size_t classes;
     double *sums; /* has room for a window, and GRANULE more */
+    int (*interrupted)(void); /* asked between windows */
 
     /* `weigh_row` sets these. `sums` are the running sums of `held` classes from `start` on. */
     double top, total;
     size_t start, held;
 } logit_row;
 
-/* Leaves the first window in `sums`. False if a logit is NaN or +inf, or all are -inf. */
+/* Leaves the first window in `sums`. False if a logit is NaN or +inf, or all are -inf, or if
+ * it was interrupted. */
 bool weigh_row(logit_row *row);
 
 /* False if there is none. */

@@ -3,6 +3,7 @@
 import re
 
 from opake._core.checks import wrong_type
+from opake._core.unreadable import is_tensor
 from opake.exceptions import ConfigurationError
 
 _DEVICE = re.compile(r"cpu(?::0)?|(cuda)(?::([0-9]{1,9}))?")
@@ -10,7 +11,7 @@ _DEVICE = re.compile(r"cpu(?::0)?|(cuda)(?::([0-9]{1,9}))?")
 
 def device_index(device: object) -> tuple[bool, int | None]:
     """Whether `device` is a GPU, and its index if it gives one."""
-    if not isinstance(device, str) and type(device).__module__ != "torch":
+    if is_tensor(device) or (not isinstance(device, str) and type(device).__module__ != "torch"):
         raise wrong_type("device", "a string or a torch.device", device)
     match = _DEVICE.fullmatch(str(device))
     if match is None:

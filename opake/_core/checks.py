@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -124,3 +124,26 @@ def check_size(shape: tuple[int, ...], name: str) -> None:
     # NumPy cannot make even an empty array whose other lengths overflow.
     if math.prod(filter(None, shape)) > MAX_ELEMENTS or len(shape) > MAX_AXES:
         raise ConfigurationError(f"{name} {shape} is past 2**56 elements or {MAX_AXES} axes")
+
+
+def common_shape(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, ...]:
+    """The shape to which the named ones broadcast. NumPy's own function stops at 32 axes."""
+    common: list[int] = []
+    for shape in shapes.values():
+        common[:0] = [1] * (len(shape) - len(common))
+        for axis, length in enumerate(shape, len(common) - len(shape)):
+            if common[axis] == 1:
+                common[axis] = length
+            elif length not in (1, common[axis]):
+                listed = " and ".join(map(str, shapes.values()))
+                raise ConfigurationError(
+                    f"{' and '.join(shapes)} have shapes {listed}, which do not broadcast"
+                )
+    return tuple(common)
+
+
+def classes_of(shape: tuple[int, ...], name: str) -> int:
+    """The last length of a parameter that has a value for each class."""
+    if not shape or shape[-1] == 0:
+        raise ConfigurationError(f"{name} needs a last axis of classes, not shape {shape}")
+    return shape[-1]

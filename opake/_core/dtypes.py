@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from opake._core.optional import require
+from opake._core.unreadable import is_tensor
 from opake.exceptions import ConfigurationError, InputTypeError
 
 
@@ -60,6 +61,8 @@ def element_type(dtype: Any, name: str = "dtype") -> ElementType:
     """The type for a NumPy dtype, anything that names one, or a torch dtype."""
     if isinstance(dtype, (type, str, np.dtype)) and dtype in SPELLINGS:
         return SPELLINGS[dtype]
+    if is_tensor(dtype):  # even printing it would read its memory
+        raise InputTypeError(f"{name} must name a NumPy or torch type, not be a tensor")
     if type(dtype).__module__ == "torch":
         found = TYPES.get(str(dtype).removeprefix("torch."))
     elif isinstance(dtype, str) and dtype in TYPES:

@@ -34,6 +34,8 @@ def operands_of(distribution: Distribution, values: Sequence[object]) -> tuple[O
 def real_operand(value: object, name: str) -> Operand:
     if type(value) is float:
         return value
+    if type(value) is int and -(2**53) <= value <= 2**53:  # which no mode can round
+        return float(value)
     with IeeeMode():
         if type(value) is int:
             # Past 64 bits, NumPy would make an array of objects.

@@ -10,7 +10,7 @@ from opake import _arrays
 from opake._arrays.overlap import first_shared_pair
 from opake._backends import dispatch
 from opake._backends.cpu import scans
-from opake._core.checks import check_broadcast, check_size, logical_shape
+from opake._core.checks import check_broadcast, check_size, classes_of, common_shape, logical_shape
 from opake._core.distribution import EXCESS_FLAG, SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType, element_type
 from opake._core.keys import source_of
@@ -45,9 +45,12 @@ def plan(
     rows = () if isinstance(streams, int) else streams.shape
     element = _element_type(distribution, dtype, out)
     request = Request(distribution, source, 0, operands_of(distribution, values))
-    arrays = _arrays_by_name(distribution, request.operands)
-    classes = _split_off_classes(distribution, arrays) if distribution.is_vector else ()
-    common = common_shape(arrays)
+    shapes: dict[str, tuple[int, ...]] = {}
+    if View in map(type, request.operands):
+        named = zip(distribution.parameters, request.operands, strict=False)
+        shapes = {parameter.name: each.shape for parameter, each in named if type(each) is View}
+    classes = _split_off_classes(distribution, shapes) if distribution.is_vector else ()
+    common = common_shape(shapes) if shapes else ()
 
     if shape is not None:
         part = logical_shape(shape)
@@ -66,8 +69,8 @@ def plan(
         check_size(whole, "offset's shape followed by shape,")
         request.offset = array_operand(streams[(..., *[None] * len(part))])
         request.steps = (0,) * len(rows) + (request.steps or row_major(part))
-    for name, array in arrays.items():
-        check_broadcast(name, array.shape, whole)
+    for name, own in shapes.items():
+        check_broadcast(name, own, whole)
     if classes:
         whole += classes
         check_size(whole, "the result's shape")
@@ -118,35 +121,14 @@ def check_type(distribution: Distribution, element: ElementType, name: str) -> N
         )
 
 
-def common_shape(arrays: dict[str, View]) -> tuple[int, ...]:
-    """The shape to which they broadcast. NumPy's own function stops at 32 axes."""
-    common: list[int] = []
-    for array in arrays.values():
-        common[:0] = [1] * (len(array.shape) - len(common))
-        for axis, length in enumerate(array.shape, len(common) - len(array.shape)):
-            if common[axis] == 1:
-                common[axis] = length
-            elif length not in (1, common[axis]):
-                shapes = " and ".join([str(each.shape) for each in arrays.values()])
-                raise ConfigurationError(
-                    f"{' and '.join(arrays)} have shapes {shapes}, which do not broadcast"
-                )
-    return tuple(common)
-
-
-def _arrays_by_name(distribution: Distribution, operands: Sequence[Operand]) -> dict[str, View]:
-    named = zip(distribution.parameters, operands, strict=False)
-    return {parameter.name: each for parameter, each in named if type(each) is View}
-
-
-def _split_off_classes(distribution: Distribution, arrays: dict[str, View]) -> tuple[int, ...]:
-    """Returns the vector parameter's last length, and leaves its other axes in `arrays`."""
+def _split_off_classes(
+    distribution: Distribution, shapes: dict[str, tuple[int, ...]]
+) -> tuple[int, ...]:
+    """Returns the vector parameter's last length, and leaves its other axes in `shapes`."""
     name = distribution.parameters[-1].name
-    shape = arrays[name].shape if name in arrays else ()
-    if not shape or shape[-1] == 0:
-        raise ConfigurationError(f"{name} needs a last axis of classes, not shape {shape}")
-    arrays[name] = replace(arrays[name], shape=shape[:-1])
-    return shape[-1:]
+    shape = shapes.pop(name, ())
+    shapes[f"{name} without its classes, which shape leaves out,"] = shape[:-1]
+    return (classes_of(shape, name),)
 
 
 def with_class_axis(operand: Any) -> Any:

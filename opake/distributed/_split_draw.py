@@ -103,9 +103,18 @@ def split_draw(
             key, nothing, out=None if like is None else like.new_empty(nothing), **parameters
         )
         element = element_type(trial.dtype)
+        if len(trial.shape) != len(nothing):
+            raise InputTypeError(
+                "draw adds an axis; pass a vector draw itself, or a partial of one"
+            )
 
+    whole_names = [
+        p.name
+        for p in (definition or PUBLIC["integers"]).parameters
+        if p.kind in ("integer", "bound")
+    ]
     for name, array in arrays.items():
-        if element.kind in "iu" and name in ("low", "high"):
+        if name in whole_names and element.kind in "iu":
             array = whole_numbers(values[name], name)  # NumPy reads [1, 2**63] as floats
         arrays[name] = _private_copy(array, len(shape), name == vector)
     if not isinstance(offset, int):

@@ -12,8 +12,8 @@ from opake._arrays import check_memory
 from opake._backends.cpu import weighted
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError
+from opake.generator._arguments import as_floats, as_numpy, empty
 from opake.generator._bounded import fill_integers, sample
-from opake.generator._general import as_floats, as_numpy, empty
 from opake.generator._philox import Philox4x32
 
 # By the size of a float, how far from 1 a sum of them may be: the root of its epsilon.

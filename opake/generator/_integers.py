@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._core.eager import eager
+from opake.generator._arguments import as_numpy, empty, refuse, unreadable
 from opake.generator._bounded import fill_between, fill_integers
-from opake.generator._general import as_numpy, empty, refuse, unreadable
 from opake.generator._philox import Philox4x32
 
 #: Each type's lowest and highest value.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from opake import _arrays
+from opake._core.checks import check_broadcast, common_shape
 from opake._core.distribution import Distribution
 from opake._core.dtypes import ElementType
 from opake._core.eager import eager
@@ -19,7 +20,7 @@ from opake._distributions import DISTRIBUTIONS
 from opake._planning.operands import operands_of
 from opake._planning.plan import check_rules
 from opake.exceptions import ConfigurationError
-from opake.generator._general import numpy_out, refuse
+from opake.generator._arguments import numpy_out, refuse
 from opake.generator._sequential import Reserve, draw_next
 
 # Ten standard deviations below the end of int64.
@@ -122,13 +123,15 @@ def draw(
     size: Any,
     out: Any,
 ) -> Any:
-    """`values` are Python numbers, and arrays of float64 or int64."""
+    """`values` are Python numbers, and arrays that float64 or int64 can hold."""
     _arrays.check_memory(size, "size")
     given = values[: len(method.names)]
-    shapes = [value.shape for value in values if isinstance(value, np.ndarray)]
+    named = dict(zip(method.names, given, strict=True))
+    shapes = {name: value.shape for name, value in named.items() if isinstance(value, np.ndarray)}
+    common = common_shape(shapes)
     if out is None:
         try:
-            result = np.empty(np.broadcast_shapes(*shapes) if size is None else size, element.numpy)
+            result = np.empty(common if size is None else size, element.numpy)
         except ValueError:
             refuse(method.name, *given, size=size)
         destination, arguments = _arrays.writable(result), {"size": size}
@@ -138,27 +141,27 @@ def draw(
             refuse(method.name, *given, **arguments)
         destination = numpy_out(method.name, size, element, out, None, *given)
         values = [np.array(x) if np.may_share_memory(x, out) else x for x in values]
-    if not all(_broadcasts(shape, destination.shape) for shape in shapes):
+    try:
+        check_broadcast("size", common, destination.shape)
+    except ConfigurationError:
         refuse(method.name, *given, **arguments)
 
     operands = operands_of(method.distribution, values)
     keyed_names = [parameter.name for parameter in method.distribution.parameters]
     names = dict(zip(keyed_names, method.names, strict=False))
     check_rules(method.distribution, element, operands, names)
-    _check_numpys_rules(method, dict(zip(method.names, given, strict=True)))
+    _check_numpys_rules(method, named)
     result = draw_next(reserve, method.distribution, operands, destination)
     if out is not None:
         return out
     return result.item() if size is None and not shapes else result
 
 
-def _broadcasts(shape: tuple[int, ...], whole: tuple[int, ...]) -> bool:
-    ends = zip(reversed(shape), reversed(whole), strict=False)
-    return len(shape) <= len(whole) and all(length in (1, full) for length, full in ends)
-
-
 def _check_numpys_rules(method: Method, given: Mapping[str, Any]) -> None:
+    flags: Any = ["buffered", "external_loop", "zerosize_ok"]
     for rule in method.rules:
+        arrays = [given[name] for name in rule.plain]
         with IeeeMode(), np.errstate(all="ignore"):
-            if np.any(rule.is_broken(*[np.asarray(given[name]) for name in rule.plain])):
-                raise ConfigurationError(rule.message)
+            for part in np.nditer(arrays, flags, op_dtypes=[np.float64] * len(arrays)):
+                if np.any(rule.is_broken(*(part if isinstance(part, tuple) else [part]))):
+                    raise ConfigurationError(rule.message)

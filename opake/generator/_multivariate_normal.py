@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError
-from opake.generator._general import as_floats, as_numpy, empty
+from opake.generator._arguments import as_floats, as_numpy, empty
 
 # Rows are multiplied in parts of about this many values, which stay in the cache.
 _PART = 2**15

@@ -13,8 +13,8 @@ from opake import _arrays
 from opake._core.checks import wrong_type
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError, InputTypeError
+from opake.generator._arguments import as_numpy
 from opake.generator._bounded import sample, shuffle_each, shuffle_rows
-from opake.generator._general import as_numpy
 from opake.generator._philox import Philox4x32
 
 MOST_ITEMS = 2**59

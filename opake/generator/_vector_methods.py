@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake import _arrays
+from opake._core.checks import check_broadcast, classes_of, common_shape
 from opake._core.distribution import Distribution
 from opake._core.dtypes import ElementType, item_type
 from opake._core.eager import eager
 from opake._planning.operands import operands_of
 from opake._planning.plan import check_rules, with_class_axis
-from opake.exceptions import ConfigurationError
-from opake.generator._general import as_floats, as_numpy, empty, unreadable
+from opake.exceptions import ConfigurationError, InputTypeError
+from opake.generator._arguments import as_floats, as_numpy, empty, unreadable
 from opake.generator._sequential import Reserve, draw_next
 
 # What NumPy's default method can take, and what our hypergeometric counts can.
@@ -32,15 +33,17 @@ def draw(
     *for_rows, name = [parameter.name for parameter in distribution.parameters]
     counts = [_as_counts(count, each) for each in for_rows]
     vector = _as_vectors(vector, name)
-    if vector.ndim != 1 and name == "alpha":
-        raise ConfigurationError(f"alpha must have one axis, not shape {vector.shape}")
-    if vector.ndim == 0 or (vector.shape[-1] == 0 and name == "pvals"):
-        raise ConfigurationError(f"{name} needs a last axis of classes, not shape {vector.shape}")
-    shapes = [vector.shape[:-1], *[each.shape for each in counts]]
-    rows = () if size is None else empty(size, "V0").shape
-    common = np.broadcast_shapes(rows, *shapes)
-    if size is not None and common != rows:
-        raise ConfigurationError(f"size {rows} does not hold the parameters' shapes {shapes}")
+    if name == "alpha" and vector.ndim != 1:
+        error = ConfigurationError if vector.ndim else InputTypeError
+        raise error(f"alpha must have one axis, not shape {vector.shape}")
+    if name == "pvals":  # NumPy lets the others be empty
+        classes_of(vector.shape, name)
+    shapes = {each: numbers.shape for each, numbers in zip(for_rows, counts, strict=True)}
+    common = common_shape(shapes | {f"the rows of {name}": vector.shape[:-1]})
+    if size is not None:
+        rows = empty(size, "V0").shape
+        check_broadcast("the parameters, given size,", common, rows)
+        common = rows
     result = np.empty(common + vector.shape[-1:], element.numpy)
     if vector.shape[-1] == 0:
         return result
@@ -54,6 +57,8 @@ def _as_counts(value: Any, name: str) -> NDArray[np.int64]:
     value = as_numpy(value, name)
     try:
         if isinstance(value, np.ndarray):
+            if value.dtype.kind in "iu" and np.can_cast(value.dtype, np.int64):
+                return np.asarray(value)
             return np.asarray(value).astype(np.int64, casting="safe", copy=False)
         return np.asarray(value, np.int64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -62,7 +67,10 @@ def _as_counts(value: Any, name: str) -> NDArray[np.int64]:
 
 def _as_vectors(value: Any, name: str) -> NDArray[Any]:
     """An array of real numbers keeps its type, whose rounding decides what a sum of 1 is."""
-    if _arrays.is_foreign_array(value):
+    is_narrow_list = isinstance(value, list | tuple) and any(
+        isinstance(x, np.generic | np.ndarray) for x in value[:1]
+    )
+    if is_narrow_list or _arrays.is_foreign_array(value):
         value = _arrays.stored_on_host(value, name)
     if isinstance(value, np.ndarray) and item_type(value.dtype):
         return np.asarray(value)

@@ -55,6 +55,8 @@ def keyed(distribution: Distribution) -> Callable[..., Any]:
         for name, _, default, _ in distribution.parameters
     ]
     vars(draw)["__signature__"] = signature.replace(parameters=[*shared[:2], *own, *shared[2:-1]])
+    draw.__annotations__ |= {parameter.name: Any for parameter in own}
+    del draw.__annotations__["parameters"]
     draw.__name__ = draw.__qualname__ = distribution.name
     draw.__doc__ = docstring(distribution)
     return with_small_draws(distribution, eager(draw))

@@ -12,6 +12,7 @@ from opake._core.checks import (
     ShapeLike,
     check_broadcast,
     check_size,
+    classes_of,
     integer_between,
     logical_shape,
 )
@@ -93,9 +94,8 @@ def categorical(
     """
     source_of(key)
     scores = real_operand(logits, "logits")
-    if not isinstance(scores, View) or scores.shape[-1] == 0:
-        found = getattr(scores, "shape", ())
-        raise ConfigurationError(f"logits needs a last axis of classes, not shape {found}")
+    count = classes_of(getattr(scores, "shape", ()), "logits")
+    assert isinstance(scores, View)
     batch = scores.shape[:-1]
     lengths = batch if shape is None else logical_shape(shape)
     check_broadcast("logits' batch shape", batch, lengths)
@@ -115,7 +115,7 @@ def categorical(
     if classes.size == 0:
         sample_axes = [(0, 0)]  # the logits are still checked
     bad_row = sampling.pick_classes(
-        scores, scores.shape[-1], class_stride, address(classes), row_axes, sample_axes
+        scores, count, class_stride, address(classes), row_axes, sample_axes
     )
     if bad_row is not None:
         where = [int(i) for i in np.unravel_index(bad_row, stored)] or ""

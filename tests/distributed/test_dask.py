@@ -228,3 +228,16 @@ def test_a_cluster_that_loses_a_worker_and_its_chunks_gives_the_same_array(tmp_p
         results = [client.compute(array).result(timeout=120) for array in (running, finished)]
     for result, scale in zip(results, (std, 1), strict=True):
         assert_same_bits(result, reference.normal(1, 0, reference.indices(shape), std=scale))
+
+
+def test_a_function_that_adds_an_axis_is_refused_at_once():
+    def shares(key, shape, **place):
+        return opake.random.dirichlet(key, shape, alpha=[1, 2], **place)
+
+    with pytest.raises(InputTypeError, match="adds an axis"):
+        dask_array(shares, key(0), 4)
+
+
+def test_counts_that_numpy_would_read_as_floats():
+    n = [2**62 + 1, np.uint64(3)]
+    assert dask_array(opake.random.binomial, key(0), 2, n=n, p=1).compute().tolist() == n

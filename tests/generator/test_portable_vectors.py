@@ -77,3 +77,19 @@ def test_bad_arguments_are_named_and_move_nothing(method, arguments, name):
     with pytest.raises(ValueError, match=name):
         getattr(rng, method)(*arguments)
     assert position(rng) == 0
+
+
+def test_a_list_of_float32_chances_keeps_its_rounding():
+    assert opake.portable_rng(0).multinomial(10**9, list(np.float32([0.7, 0.2, 0.1, 0])))[3] == 0
+
+
+@pytest.mark.parametrize("make", [opake.default_rng, opake.portable_rng])
+def test_more_than_32_axes(make):
+    size = (3, *[1] * 39)
+    calls = {"normal": (np.zeros(1), 1), "uniform": (0, 1), "exponential": (2,)}
+    if make is opake.portable_rng:
+        calls |= {"poisson": (np.ones(1, "f4"),), "dirichlet": ([1, 2],)}
+    for method, arguments in calls.items():
+        many, few = (getattr(make(0), method)(*arguments, size=each) for each in (size, 3))
+        assert many.shape[:40] == size
+        assert_same_bits(many.ravel(), few.ravel())

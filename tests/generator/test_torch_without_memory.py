@@ -1,4 +1,4 @@
-"""A tensor whose storage is freed is refused in any argument of a method that is opake's own."""
+"""A tensor whose storage is freed is refused as data in any method that is opake's own."""
 
 from tests.fresh_interpreter import run
 
@@ -23,9 +23,10 @@ def test_no_argument_can_crash():
                 given = {p.name: p.default for p in parameters}
                 given |= {p.name: usual.get(p.name, 1) for p in parameters if p.default is p.empty}
                 calls.append((getattr(rng, name), given))
+    settings = {"dtype", "replace", "shuffle", "endpoint", "method", "check_valid"}
     refused = 0
     for call, given in calls:
-        for name in given.keys() - {"replace", "shuffle", "endpoint", "method", "check_valid"}:
+        for name in given.keys() - settings:
             for form in forms:
                 print(call.__name__, name, file=sys.stderr)
                 try:

@@ -112,7 +112,12 @@ def test_any_number_of_classes_equals_the_reference(each_isa, classes):
         (dirichlet, {"alpha": []}, "alpha needs a last axis"),
         (dirichlet, {"alpha": [1, -1, 1]}, "alpha must be"),
         (dirichlet, {"alpha": [1, np.nan, 1]}, "alpha must be"),
-        (dirichlet, {"alpha": np.ones((4, 3))}, "alpha must broadcast"),
+        (dirichlet, {"alpha": np.ones((4, 3))}, "alpha without its classes.* must broadcast"),
+        (
+            dirichlet,
+            {"alpha": np.broadcast_to(1, 2**40), "shape": 0, "out": None},
+            "at most 2\\*\\*30",
+        ),
         (dirichlet, {"alpha": [1, 1]}, "out must have shape"),
         (dirichlet, {"alpha": [1, 1, 1], "shape": 2**55, "region": slice(2)}, "shape followed by"),
         (multinomial, {"n": -1, "pvals": [0, 0, 1]}, "n must"),
@@ -124,5 +129,5 @@ def test_any_number_of_classes_equals_the_reference(each_isa, classes):
 def test_bad_arguments(draw, arguments, message):
     out = np.ones((2, 3), "f4" if draw is dirichlet else "i8")
     with pytest.raises(ConfigurationError, match=message):
-        draw(key(0), out=out, **arguments)
+        draw(key(0), **{"out": out} | arguments)
     assert (out == 1).all()

@@ -12,8 +12,11 @@ from opake._backends.cpu.engine cimport fill_here, recipe_for, settle_if_valid
 from opake._core.float_mode cimport enter_ieee_mode, float_mode, leave_ieee_mode
 from opake.generator._philox cimport ONE_PAIR, Philox4x32
 
+import numpy as np
+
+from opake._core.checks import wrong_type
 from opake._core.dtypes import TYPES
-from opake.generator import _general as general
+from opake.generator import _arguments as arguments
 from opake.generator import _methods as methods
 
 cnp.import_array()
@@ -111,8 +114,14 @@ cdef class ElementWise:
         return <int64_t>min(bits, <uint64_t>INT64_MAX)
 
 
+cdef inline bint is_read_in_place(value, int type_number):
+    """A large array is converted a batch at a time instead."""
+    return (cnp.PyArray_Check(value) and cnp.PyArray_SIZE(value) > small.LARGEST_SMALL and value.dtype.kind != "b"
+            and cnp.PyArray_CanCastSafely(cnp.PyArray_TYPE(value), type_number))
+
+
 cdef list converted(ElementWise draw, tuple given):
-    """Each parameter as NumPy reads it: a Python number, or an array of float64 or int64."""
+    """Each parameter as NumPy reads it: a Python number, or an array."""
     cdef int n, type_number
     cdef float_mode mode = enter_ieee_mode()  # converting can round
     values = []
@@ -120,11 +129,16 @@ cdef list converted(ElementWise draw, tuple given):
         for n in range(draw.recipe.operand_count):
             value, type_number = given[n], cnp.NPY_DOUBLE if draw.recipe.is_real[n] else cnp.NPY_INT64
             if not (cnp.PyArray_CheckExact(value) or cnp.PyArray_IsAnyScalar(value)):
-                value = general.as_numpy(value, draw.method.names[n])
+                value = arguments.as_numpy(value, draw.method.names[n])
+            if is_read_in_place(value, type_number):
+                values.append(np.asarray(value))
+                continue
             try:
                 array = cnp.PyArray_FROM_OTF(value, type_number, cnp.NPY_ARRAY_ENSUREARRAY | cnp.NPY_ARRAY_ALIGNED)
             except (TypeError, ValueError, OverflowError) as error:
-                raise general.unreadable(draw.method.names[n], error) from None
+                raise arguments.unreadable(draw.method.names[n], error) from None
+            if value is None or isinstance(value, (str, bytes)):  # which that has read as numbers
+                raise wrong_type(draw.method.names[n], "a number or an array", value)
             if cnp.PyArray_NDIM(array) == 0:  # a subclass, such as a masked array, converts itself
                 array = (float if draw.recipe.is_real[n] else int)(value if cnp.PyArray_Check(value) else array)
             values.append(array)

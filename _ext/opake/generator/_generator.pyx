@@ -21,6 +21,7 @@ from opake._arrays.devices import device_index
 from opake._core import dtypes
 from opake._distributions import DISTRIBUTIONS
 from opake.exceptions import ConfigurationError
+from opake.generator import _arguments, _docstrings
 from opake.generator import _general as general
 from opake.generator import _pickling as pickling
 from opake.generator import _shuffles as shuffles
@@ -33,7 +34,7 @@ cdef extern from "numpy/arrayobject.h":
 cdef object NumpyGenerator = np.random.Generator
 cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE
 cdef object NumpyInteger = np.integer
-cdef object empty = general.empty, memmap = np.memmap
+cdef object empty = _arguments.empty, memmap = np.memmap
 
 # Whether each of the usual names of float32 and float64 is the latter's.
 cdef dict IS_WIDE = {
@@ -167,6 +168,8 @@ class Generator(NumpyGenerator):
         """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does. It may be a tensor."""
         cdef size_t rows
         source = philox_of(self)
+        if type(axis) is not int:
+            check_memory(axis, "axis")
         if type(x) is memmap:  # so that it is not copied
             x = np.asarray(x)
         if source is not None and type(axis) is int and axis == 0 and suits_fast_shuffle(x):
@@ -179,12 +182,15 @@ class Generator(NumpyGenerator):
 
     def permutation(self, x, axis=0):
         """Return a shuffled copy, as ``numpy.random.Generator.permutation`` does."""
+        if type(axis) is not int:
+            check_memory(axis, "axis")
         return NumpyGenerator.permutation(self, readable(x), axis)
 
     def permuted(self, x, *, axis=None, out=None):
         """As ``numpy.random.Generator.permuted``. `out` may be a tensor if `x` is."""
         if axis is None and out is None:  # passing keywords on is slow
             return NumpyGenerator.permuted(self, readable(x))
+        check_memory(axis, "axis")
         if out is None or not is_foreign_array(out):
             return NumpyGenerator.permuted(self, readable(x), axis=axis, out=out)
         return shuffles.permute_into(
@@ -192,7 +198,7 @@ class Generator(NumpyGenerator):
         )
 
 
-general.add_numpys_documentation(Generator)
+_docstrings.add_numpys_documentation(Generator)
 
 
 def default_rng(seed=None):
@@ -220,7 +226,7 @@ cdef inline Philox4x32 philox_of(generator):
 
 
 cdef inline readable(x):
-    return x if type(x) is int or cnp.PyArray_CheckExact(x) else general.as_numpy(x, "x")
+    return x if type(x) is int or cnp.PyArray_CheckExact(x) else _arguments.as_numpy(x, "x")
 
 
 cdef check_on_host(device):

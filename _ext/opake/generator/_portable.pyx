@@ -16,7 +16,7 @@ import numpy as np
 
 from opake._core.checks import wrong_type
 from opake.exceptions import ConfigurationError
-from opake.generator import _choice, _general, _integers, _multivariate_normal, _shuffles
+from opake.generator import _arguments, _choice, _docstrings, _integers, _multivariate_normal, _shuffles
 from opake.generator._bounded import sample
 from opake.generator._generator import Generator
 from opake.generator._vector_methods import checked_urn
@@ -59,7 +59,7 @@ cdef Vectors DIRICHLET = Vectors("dirichlet", "float64")
 cdef Vectors MULTINOMIAL = Vectors("multinomial", "int64")
 cdef Vectors URN = Vectors("multivariate_hypergeometric", "int64")
 
-cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, empty = _general.empty, memmap = np.memmap
+cdef object FLOAT64 = np.float64, FLOAT32 = np.float32, INT64 = np.int64, empty = _arguments.empty, memmap = np.memmap
 
 # For the usual names of each integer type: its dtype, its lowest value, and its highest within int64.
 cdef dict INTEGER_TYPES = {
@@ -103,7 +103,7 @@ class PortableGenerator(Generator):
 
     def bytes(self, length):
         """Draw `length` bytes: the next words, low byte first."""
-        return next_bytes(philox_of(self), length if type(length) is int else _general.as_numpy(length, "length"))
+        return next_bytes(philox_of(self), int(length) if isinstance(length, (int, float)) else _arguments.as_numpy(length, "length"))
 
     def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True):
         """Draw a sample from `a`. It is always in random order, so `shuffle` changes nothing."""
@@ -167,7 +167,7 @@ class PortableGenerator(Generator):
         cdef ElementWise draw = STANDARD_GAMMA
         if dtype is not FLOAT64 and np.dtype(dtype) != FLOAT64:
             if np.dtype(dtype) != FLOAT32:
-                _general.refuse("standard_gamma", 1.0, dtype=dtype)
+                _arguments.refuse("standard_gamma", 1.0, dtype=dtype)
             draw = NARROW_GAMMA
         if out is None:
             return draw.draw(philox_of(self), size, shape, 1.0, None)
@@ -274,7 +274,7 @@ class PortableGenerator(Generator):
         return ZIPF.draw(philox_of(self), size, a, None, None)
 
 
-_general.add_numpys_documentation(PortableGenerator)
+_docstrings.add_numpys_documentation(PortableGenerator)
 
 
 def portable_rng(seed=None):

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.ref cimport PyObject
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport UINT64_MAX, int64_t, uint64_t, uintptr_t
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu cimport small_jobs as small
@@ -21,6 +21,15 @@ cdef object RngKey = keys.RngKey, DEFAULT_IMPL = keys.DEFAULT_IMPL
 cdef enum:
     SHAPE, DTYPE, OFFSET, REGION, OUT, DEVICE, PARAMETERS
     MOST_ARGUMENTS = 32
+
+
+cdef inline bint read_offset(value, int64_t *to) except -1:
+    if small.read_integer(value, to):
+        return True
+    if type(value) is not int or not 0 <= value <= UINT64_MAX:
+        return False
+    to[0] = <int64_t><uint64_t>value
+    return True
 
 
 cdef class Typed:
@@ -81,7 +90,7 @@ cdef class SmallDraws:
         cdef int64_t offset
         cdef uint64_t seed = key.seed
         job.recipe, job.block, job.shift = typed.recipe, 0, 0
-        if not (small.read_integer(<object>given[<int>OFFSET], &offset)
+        if not (read_offset(<object>given[<int>OFFSET], &offset)
                 and small.take_operands(&job, given + <int>PARAMETERS, &common)):
             return None
         if shape is None:
@@ -95,13 +104,19 @@ cdef class SmallDraws:
             if shape is not None and (own.ndim != whole.ndim or not small.ends_with(&own, &whole)):
                 return None
             whole = own
-        if not (small.lay_out(&job, &whole, &common) and settle_if_valid(&job, common.size)):
+        if whole.size > small.LARGEST_SMALL and common.ndim and common.size < whole.size:
+            return None  # many short rows are better done in tiles
+        if not (small.lay_out_plain(&job, &whole, &common) and settle_if_valid(&job, common.size)):
             return None
         if out is None:
             out = cnp.PyArray_SimpleNew(whole.ndim, whole.lengths, typed.type_number)
         c.source_open(&job.source, c.PHILOX, &seed)
         job.start[<int>c.OUT], job.start[<int>c.OFFSET] = <uintptr_t>cnp.PyArray_DATA(out), offset
-        fill_here(&job, whole.size)
+        if whole.size < c.WORTH_RELEASING_GIL:
+            fill_here(&job, whole.size)
+        else:
+            with nogil:
+                fill_here(&job, whole.size)
         return out
 
 

@@ -1,35 +1,39 @@
-"""Checks and converts operands on the host, for every backend, a batch at a time."""
+"""Checks operands on the host, for every backend, a batch at a time."""
 
 import collections
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from opake._backends.cpu import engine, threads
 from opake._core.distribution import SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType
-from opake._core.request import Axis, Operand, Request, only, read_axes, varying_shape, vector_axes
+from opake._core.request import Operand, only, read_axes, varying_shape, vector_axes
 from opake._core.views import View, stored_shape
 from opake.exceptions import ConfigurationError
 
 # Arrays along different axes can meet in far more combinations than could ever be drawn.
 _MOST_CHECKED = 2**36
 
-_ONE_ELEMENT: list[Axis] = [(1,)]
+# A row is read without a pause for signals, and its draw needs 24 bytes for each class.
+_MOST_CLASSES = 2**30
 
 
 def flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:
     """The `Record.flags` of all the elements, OR-ed together."""
+    if not distribution.is_vector:
+        return _element_flags(distribution, element, operands)
+    if getattr(operands[-1], "shape", (0,))[-1] > _MOST_CLASSES:
+        raise ConfigurationError(
+            f"{distribution.parameters[-1].name} may have at most 2**30 classes"
+        )
     found = _element_flags(distribution, element, operands)
-    if distribution.is_vector and getattr(distribution.record(element).result, "excess", None):
-        found |= _run(_row_scan(distribution, element, operands))
+    if getattr(distribution.record(element).result, "excess", None):
+        found |= _run(row_scan(distribution, element, operands))
     return found
 
 
-def _row_scan(
+def row_scan(
     distribution: Distribution, element: ElementType, operands: Sequence[Operand]
 ) -> engine.Scan:
     """Over each stored row of the vector parameter."""
@@ -40,25 +44,14 @@ def _row_scan(
     return engine.Scan(distribution, element, 0, own, axes, by_rows=True)
 
 
-def tree_weights(
-    distribution: Distribution, element: ElementType, operands: Sequence[Operand]
-) -> NDArray[Any]:
-    """For `Splits`: the weights on the left, and on the right, of the node at each class."""
-    vector = operands[-1]
-    assert isinstance(vector, View)
-    weights = np.empty((2, *stored_shape(vector)[:-1], vector.shape[-1]))
-    _row_scan(distribution, element, operands).weigh_trees(*weights)
-    return weights.view(np.uint64)
-
-
 def _element_flags(
     distribution: Distribution, element: ElementType, operands: Sequence[Operand]
 ) -> int:
     if distribution.adds:
         operands = (0, *operands[1:])
+    if View not in map(type, operands):
+        return engine.scalar_flags(distribution, element, operands)
     arrays = [each for each in operands if type(each) is View]
-    if not arrays:
-        return _run(engine.Scan(distribution, element, 0, operands, _ONE_ELEMENT))
     sizes = [math.prod(varying_shape([each])) for each in arrays]
     if 0 < math.prod(varying_shape(arrays)) <= max(sizes):
         return _flags_over_arrays(distribution, element, operands)
@@ -89,22 +82,3 @@ def _flags_over_arrays(
 def _run(scan: engine.Scan) -> int:
     threads.run(scan)
     return scan.flags
-
-
-def set_up(request: Request, element: ElementType) -> list[int]:
-    """The bits of `Record.setup`, for a request whose parameters are scalars."""
-    return engine.Scan(request.distribution, element, 0, request.operands, _ONE_ELEMENT).set_up()
-
-
-def converted(
-    distribution: Distribution,
-    element: ElementType,
-    tracks: Sequence[Operand],
-    number: int,
-    size: int,
-) -> NDArray[Any]:
-    """As `convert_operands` in _ext/engine/scan.h. The tracks are the offset and the operands."""
-    values = np.empty(varying_shape(tracks), f"u{size}")
-    axes = read_axes(values.shape, tracks)
-    engine.Scan(distribution, element, tracks[0], tracks[1:], axes).convert(number, values)
-    return values

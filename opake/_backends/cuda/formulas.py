@@ -12,7 +12,8 @@ from opake._core.control import Body
 from opake._core.distribution import Distribution, Shares, Splits
 from opake._core.dtypes import TYPES
 
-Job, Registers = StridedJob[Register], list[Register]
+Job = StridedJob[Register]
+Registers = list[Register]
 
 
 def is_array(job: Job, operand: int) -> Register:

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from opake._backends.cpu import scans
+from opake._backends.cpu import conversions
 from opake._core.distribution import Splits, Transformed
 from opake._core.dtypes import ElementType
 from opake._core.request import Operand, Request, only, varying_shape
@@ -60,7 +60,9 @@ def _sources(request: Request, element: ElementType) -> list[list[Operand]]:
 
 def scalar_values(request: Request, element: ElementType) -> list[int | View]:
     """The kernel's values, if no parameter is an array: the set-up, or a transform's parameters."""
-    values: list[int | View] = list(scans.set_up(request, element)) if request.operands else [0, 0]
+    values: list[int | View] = (
+        list(conversions.set_up(request, element)) if request.operands else [0, 0]
+    )
     if addend := request.addend:
         values[0] = addend
     return values
@@ -75,12 +77,12 @@ def staged_values(request: Request, element: ElementType) -> list[int | View | N
     values: list[Any] = []
     for number, tracks in enumerate(sources if has_arrays else sources[:1], -1):
         size = element.working_size if is_transform and number >= 0 else 8
-        array = scans.converted(distribution, element, tracks, number, size)
+        array = conversions.converted(distribution, element, tracks, number, size)
         values.append(array.item() if array.size == 1 else array)
     if not has_arrays:
         return values + scalar_values(request, element)
     if addend:
         values[1] = addend
     if isinstance(distribution.record(element).result, Splits):
-        values[2:] = scans.tree_weights(distribution, element, request.operands)
+        values[2:] = conversions.tree_weights(distribution, element, request.operands)
     return values

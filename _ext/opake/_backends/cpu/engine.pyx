@@ -74,6 +74,29 @@ cdef open_source(c.word_source *to, source):
     c.source_open(to, CIPHER_IDS[source.cipher], key)
 
 
+cdef uint64_t scalar_bits(value, bint is_real) except? 0:
+    cdef double real
+    cdef uint64_t bits
+    if not is_real:
+        return value
+    real = value
+    memcpy(&bits, &real, sizeof(bits))
+    return bits
+
+
+def scalar_flags(distribution, element, operands):
+    """What a `Scan` would gather, where no operand is an array."""
+    cdef const c.recipe *recipe = recipe_for(distribution, element)
+    cdef uint64_t values[c.MOST_OPERANDS]
+    cdef int n
+    for n in range(recipe.operand_count):
+        values[n] = scalar_bits(operands[n], recipe.is_real[n])
+    cdef float_mode mode = enter_ieee_mode()
+    cdef uint64_t flags = recipe.check(values)
+    leave_ieee_mode(mode)
+    return flags
+
+
 cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
     """For a small job whose operands have not been checked."""
     cdef uint64_t flags = 0
@@ -151,16 +174,12 @@ cdef class Job(Task):
         cdef c.fill_job *job = &self.job
         cdef int64_t size = 1
         cdef int track
-        cdef double real
         job.kernels, job.recipe = chosen, recipe_for(distribution, element)
         for track, operand in enumerate((offset, *operands), c.OFFSET):
             if type(operand) is View:
                 job.start[track], job.format[track] = operand.pointer, format_of(operand.type)
-            elif track >= c.OPERAND and job.recipe.is_real[track - c.OPERAND]:
-                real = operand
-                memcpy(&job.start[track], &real, sizeof(real))
             else:
-                job.start[track] = operand
+                job.start[track] = scalar_bits(operand, track >= c.OPERAND and job.recipe.is_real[track - c.OPERAND])
         for axis in axes:
             job.axes[job.axis_count].length = axis[0]
             for track in range(len(axis) - 1):

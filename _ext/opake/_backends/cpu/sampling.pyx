@@ -26,8 +26,9 @@ cdef extern from "sampling/categorical.h" nogil:
         int64_t stride
         size_t classes, held
         double *sums
+        int (*interrupted)() except -1 nogil
 
-    bint weigh_row(logit_row *row)
+    bint weigh_row(logit_row *row) except? 0
     bint next_window(logit_row *row)
     void pick_in_window "pick_classes"(const logit_row *row, char *samples, int64_t stride, size_t count)
 
@@ -68,9 +69,12 @@ cdef inline int count_work(int64_t *work, int64_t more) except -1 nogil:
     work[0] += more
     if work[0] > WORK_BETWEEN_SIGNALS:
         work[0] = 0
-        with gil:
-            PyErr_CheckSignals()
+        handle_signals()
     return 0
+
+
+cdef int handle_signals() except -1 with gil:
+    return PyErr_CheckSignals()
 
 
 def pick_classes(logits, int64_t classes, int64_t class_stride, uintptr_t samples, row_axes, sample_axes):
@@ -90,7 +94,7 @@ def pick_classes(logits, int64_t classes, int64_t class_stride, uintptr_t sample
     cdef bint more
     cdef logit_row row
     row.kernels, row.format, row.stride = kernels(), format_of(logits.type), class_stride
-    row.classes, row.sums = classes, &sums[0]
+    row.classes, row.sums, row.interrupted = classes, &sums[0], handle_signals
     with nogil:
         for number in range(row_count):
             row.logits = <const char *>(origin + place(rows, 1, number))
