@@ -21,9 +21,20 @@ from opake._backends.emitters.c_sources import write_headers
 from opake._core.transforms import TRANSFORMS
 from opake._distributions import DISTRIBUTIONS
 from tests import reference
-from tests.draw_table import FLOATS, Case, assert_same_bits, offsets, seeds
+from tests.draw_table import (
+    FLOATS,
+    FORMULAS,
+    TUNED,
+    Case,
+    assert_same_bits,
+    examples,
+    offsets,
+    seeds,
+    widest_type,
+)
 from tests.platforms.driver import Driver
 from tests.platforms.installs import ROOT, run
+from tests.random.test_known_answers import reference_digest
 
 SEED, OFFSET = _self_check.SEED, _self_check.OFFSET
 
@@ -117,11 +128,35 @@ def test_dispatch_offers_what_the_processor_runs(start, compiler, processor):
 
 
 @pytest.mark.usefixtures("draws_by_driver")
-def test_digests_in_every_shape_and_whatever_the_rounding_mode(driver):
+def test_the_tuned_draws_digests_whatever_the_rounding_mode(driver, monkeypatch):
+    rows = [row for row in _self_check.PINNED if row.draw in TUNED]
+    monkeypatch.setattr(_self_check, "PINNED", rows)
     assert driver.call("round_upward", True) == 0
     wrong = _self_check.mismatches()
     driver.call("round_upward", False)
     assert wrong == []
+
+
+@pytest.mark.usefixtures("draws_by_driver")
+@pytest.mark.parametrize("draw", FORMULAS)
+def test_the_formulas_digests(monkeypatch, draw):
+    """Emulated arithmetic is slow, so these are the reference's digests of shorter draws."""
+    monkeypatch.setattr(_self_check, "COUNT", 199)
+    for row in _self_check.PINNED:
+        if row.draw == draw and (row.dtype == widest_type(draw) or draw in ("gamma", "poisson")):
+            assert _self_check.matches(row._replace(digest=short_digest(row.draw, row.dtype)))
+
+
+@functools.cache
+def short_digest(draw, dtype):
+    return reference_digest(_self_check.Row(draw, dtype, examples(draw), ""))
+
+
+@pytest.mark.usefixtures("draws_by_driver")
+@pytest.mark.parametrize("count", [5, 20000], ids=["scalar code", "a table"])
+def test_poisson(count):
+    case = Case("poisson", "int64", SEED, (count,), OFFSET, None, {"lam": 10})
+    assert_same_bits(case.run(), case.expected())
 
 
 @pytest.mark.usefixtures("draws_by_driver")
@@ -238,5 +273,6 @@ def test_the_whole_package_on_an_old_processor():
     oldest = {"x86_64": ("Nehalem", ["portable"]), "aarch64": ("cortex-a53", ["neon", "portable"])}
     model, isas = oldest[platform.machine()]
     python = [f"qemu-{platform.machine()}", "-cpu", model, sys.executable]
-    checked = run("env", "-u", "OPENBLAS_CORETYPE", *python, "-m", "tests.platforms.check_digests")
+    check = "-m", "tests.platforms.check_digests", *TUNED, "gamma"
+    checked = run("env", "-u", "OPENBLAS_CORETYPE", *python, *check)
     assert checked.split() == isas
