@@ -4,7 +4,10 @@
 
 _Static_assert(GROUP % (WAYS * LANES / 2) == 0, "a stage must not run past a group");
 
-#define STAGE(number) static void stage_##number(size_t count, const column *in, uint64_t *const *out)
+/* A sanitizer would take many minutes to compile these, which touch memory in three macros alone. */
+#define STAGE(number)                                                                      \
+    static __attribute__((no_sanitize("address", "undefined"))) void stage_##number(size_t count, \
+                                                         const column *in, uint64_t *const *out)
 #define FOR_EACH_STEP for (size_t i = 0; i < count; i += WAYS * LANES / 2)
 
 /* One operation, on WAYS vectors. */
