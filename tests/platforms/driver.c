@@ -40,10 +40,11 @@ static void call_fill(uint64_t argument_count) {
     job.axis_count = sizes[AXES] / 8 / (1 + tracks);
     for (int i = 0; i < job.axis_count; i++)
         memcpy(&job.axes[i], (int64_t *)POINTER(AXES) + i * (1 + tracks), 8 * (1 + tracks));
-    settle_job(&job, a[SWITCHED]);
+    if (job.recipe->vector) job.axis_count--;
+    else settle_job(&job, a[SWITCHED]);
     int64_t count = 1;
     for (int i = 0; i < job.axis_count; i++) count *= job.axes[i].length;
-    const tiling tiles = plan_tiles(&job);
+    const tiling tiles = job.recipe->vector ? (tiling){0} : plan_tiles(&job);
     if (tiles.count == 0) fill(&job, 0, count);
     for (int64_t number = 0; number < tiles.count; number++) fill_tile(&job, &tiles, number);
 }

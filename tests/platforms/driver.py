@@ -10,7 +10,7 @@ import numpy as np
 from opake._arrays.overlap import byte_bounds
 from opake._backends.cpu import engine
 from opake._core.formula import bits_of
-from opake._core.request import filled_axes
+from opake._core.request import filled_axes, vector_axes
 from opake._core.views import View
 
 FUNCTIONS = (
@@ -71,7 +71,8 @@ class Driver:
     def fill(self, request, destination):
         """Stands in for the CPU backend."""
         operands = [request.offset, *request.operands]
-        axes = np.array(filled_axes(destination, request.steps, operands), np.int64)
+        axes_of = vector_axes if request.distribution.is_vector else filled_axes
+        axes = np.array(axes_of(destination, request.steps, operands), np.int64)
         kinds = ["integer", *request.distribution.operand_kinds]
         scalars = [
             bits_of(x) if kind == "real" and type(x) is not View else x

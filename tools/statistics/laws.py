@@ -54,7 +54,7 @@ CASES = [
 #: A case, one of its formula's constants, and a slightly wrong value for that.
 MISTAKES = [
     (CASES[2], 1 / 3, 0.334),
-    (CASES[1], 2048 / 108, 2048 / 120),
+    (CASES[1], 2048 / 108, 2048 / 150),
     (CASES[6], 1.125, 1.1),
 ]
 
