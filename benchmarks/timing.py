@@ -1,5 +1,6 @@
 """Times rival calls in turns, so that a noisy spell falls on all of them."""
 
+import math
 import time
 import timeit
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from opake._backends.cpu import engine
 Call = Callable[[], object]
 
 ROUNDS = 15
+QUALIFYING_ROUNDS = 2
 SAMPLE_SECONDS = 0.004
 ISAS = [isa for isa in engine.supported_isas() if isa != "portable"] or ["portable"]
 
@@ -37,14 +39,27 @@ def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
         entries += [("peers", peer, call) for call in (calls if type(calls) is list else [calls])]
     repeats = [_calls_per_sample(call) for *_, call in entries]
     best: dict[str, dict[str, float]] = {"opake": {}, "peers": {}}
-    for _ in range(rounds):
-        for (side, name, call), number in zip(entries, repeats, strict=True):
+    own_best = [math.inf] * len(entries)
+    for round_number in range(rounds):
+        for n, (side, name, call) in enumerate(entries):
+            if (
+                side == "peers"
+                and round_number >= QUALIFYING_ROUNDS
+                and _is_outpaced(job, name, own_best[n], best[side])
+            ):
+                continue
             engine.use_isa(name if side == "opake" else ISAS[0])
             opake.set_num_threads(job.threads if side == "opake" else 1)
             call()  # the previous entry has emptied the caches, and left free pages to go cold
-            nanoseconds = timeit.timeit(call, number=number) / number / job.count * 1e9
+            nanoseconds = timeit.timeit(call, number=repeats[n]) / repeats[n] / job.count * 1e9
+            own_best[n] = min(nanoseconds, own_best[n])
             best[side][name] = min(nanoseconds, best[side].get(name, nanoseconds))
     return best
+
+
+def _is_outpaced(job: Job, peer: str, nanoseconds: float, peers: dict[str, float]) -> bool:
+    """Whether more rounds of one of a peer's ways could not change a ratio. Some take seconds."""
+    return nanoseconds > 2 * (peers[peer] if peer in job.targets else min(peers.values()))
 
 
 def _calls_per_sample(call: Call) -> int:

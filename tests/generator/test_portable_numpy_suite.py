@@ -26,6 +26,7 @@ endpoint = main.endpoint
 LEFT_OUT = {
     *("TestSeed", "TestSetState", "test_jumped", "test_legacy_pickle", "test_repeatability"),
     *("test_choice_large_sample", "test_pareto", "test_ragged_shuffle"),
+    "test_binomial_btpe_sign_fix",  # replays a state of PCG64
     "test_zipf_a_near_1",  # NumPy cuts the law off at the end of int64, where opake saturates
     "test_multinomial_pvals_float32",  # NumPy refuses float32 chances whose sum has rounded up
 }
