@@ -155,7 +155,7 @@ def short_digest(draw, dtype):
 @pytest.mark.usefixtures("draws_by_driver")
 @pytest.mark.parametrize("count", [5, 20000], ids=["scalar code", "a table"])
 def test_poisson(count):
-    case = Case("poisson", "int64", SEED, (count,), OFFSET, None, {"lam": 10})
+    case = Case("poisson", "int64", SEED, (count,), OFFSET, (slice(None),), {"lam": 10})
     assert_same_bits(case.run(), case.expected())
 
 
