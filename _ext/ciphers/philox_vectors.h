@@ -41,19 +41,23 @@ INLINE u32v finished(transform_id transform, u32v words) {
     return transform == UNIFORM_64 ? (u32v)unit64((u64v)words) : words;
 }
 
+INLINE block_lanes one_round(const philox_round_keys *restrict key, int r, block_lanes x) {
+    u32v high_p, low_p, high_q, low_q;
+    multiply_wide(x.c0, SPLAT(u32v, PHILOX_M0), &high_p, &low_p);
+    multiply_wide(x.c2, SPLAT(u32v, PHILOX_M1), &high_q, &low_q);
+    return (block_lanes){high_q ^ settled(x.c1 ^ key->round[r][0]), low_q,
+                         high_p ^ settled(x.c3 ^ key->round[r][1]), low_p};
+}
+
 /* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
  * orders, so after an even number c0 and c2 are straight again. */
 INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, transform_id transform,
-                    void *restrict out, wanted_memory wanted, size_t done, const int ways) {
-    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(ways) {
-        if (ways == PHILOX_WAYS) prefetch_share(wanted, done, r * PHILOX_WAYS + k);
-        u32v high_p, low_p, high_q, low_q;
-        multiply_wide(x[k].c0, SPLAT(u32v, PHILOX_M0), &high_p, &low_p);
-        multiply_wide(x[k].c2, SPLAT(u32v, PHILOX_M1), &high_q, &low_q);
-        x[k] = (block_lanes){high_q ^ settled(x[k].c1 ^ key->round[r][0]), low_q,
-                             high_p ^ settled(x[k].c3 ^ key->round[r][1]), low_p};
+                    void *restrict out, wanted_memory wanted, size_t done) {
+    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(PHILOX_WAYS) {
+        prefetch_share(wanted, done, r * PHILOX_WAYS + k);
+        x[k] = one_round(key, r, x[k]);
     }
-    EACH(ways) {
+    EACH(PHILOX_WAYS) {
         block_lanes y = transpose((block_lanes){x[k].c0, turn(x[k].c1), x[k].c2, turn(x[k].c3)});
         char *step = (char *)out + 16 * done;
         store(step, 4 * k, finished(transform, y.c0));
@@ -69,14 +73,12 @@ INLINE void run(const philox_round_keys *restrict key, block_counter first, size
     u32v low = {0};
     EACH(LANES) low[k] = k % 4 * GROUPS + k / 4; /* the order that `transpose` straightens */
     low += (uint32_t)first.block;
-    const u32v c1 = SPLAT(u32v, (uint32_t)(first.block >> 32));
-    const u32v c2 = SPLAT(u32v, (uint32_t)first.offset), c3 = SPLAT(u32v, (uint32_t)(first.offset >> 32));
-    if (transform == BITS_32 && count <= LANES)
-        return encrypt(key, &(block_lanes){low, c1, c2, c3}, transform, out, wanted, 0, 1);
     for (size_t done = 0; done < count; done += STEP_BLOCKS, low += (uint32_t)STEP_BLOCKS) {
         block_lanes x[PHILOX_WAYS];
-        EACH(PHILOX_WAYS) x[k] = (block_lanes){low + (uint32_t)(k * LANES), c1, c2, c3};
-        encrypt(key, x, transform, out, wanted, done, PHILOX_WAYS);
+        EACH(PHILOX_WAYS) x[k] = (block_lanes){
+            low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
+            SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
+        encrypt(key, x, transform, out, wanted, done);
     }
 }
 
@@ -90,28 +92,31 @@ RUN(run_bits32, BITS_32)
 RUN(run_uniform32, UNIFORM_32)
 RUN(run_uniform64, UNIFORM_64)
 
-INLINE void gather_step(const philox_round_keys *restrict key, const block_counter *at,
-                        uint32_t *restrict words, wanted_memory wanted, size_t done, const int ways) {
-    block_lanes x[PHILOX_WAYS];
-    EACH(ways) {
-        const block_counter *c = at + done + k * LANES;
-        x[k] = transpose((block_lanes){load(c, 0), load(c, 1), load(c, 2), load(c, 3)});
-        x[k].c1 = turn(x[k].c1);
-        x[k].c3 = turn(x[k].c3);
-    }
-    encrypt(key, x, BITS_32, words, wanted, done, ways);
-}
-
-/* Small draws and late attempts seldom need more than one vector of blocks. */
 static void gather(const word_source *restrict source, const block_counter *at, size_t count,
                    uint32_t *restrict words, wanted_memory wanted) {
-    if (count <= LANES) return gather_step(&source->philox, at, words, wanted, 0, 1);
-    for (size_t done = 0; done < count; done += STEP_BLOCKS)
-        gather_step(&source->philox, at, words, wanted, done, PHILOX_WAYS);
+    for (size_t done = 0; done < count; done += STEP_BLOCKS) {
+        block_lanes x[PHILOX_WAYS];
+        EACH(PHILOX_WAYS) {
+            const block_counter *c = at + done + k * LANES;
+            x[k] = transpose((block_lanes){load(c, 0), load(c, 1), load(c, 2), load(c, 3)});
+            x[k].c1 = turn(x[k].c1);
+            x[k].c3 = turn(x[k].c3);
+        }
+        encrypt(&source->philox, x, BITS_32, words, wanted, done);
+    }
+}
+
+/* Small draws and late attempts seldom need more than this one vector of blocks. */
+static void gather_few(const word_source *restrict source, const block_counter *at, uint32_t *words) {
+    block_lanes x = transpose((block_lanes){load(at, 0), load(at, 1), load(at, 2), load(at, 3)});
+    x.c1 = turn(x.c1), x.c3 = turn(x.c3);
+    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) x = one_round(&source->philox, r, x);
+    x = transpose((block_lanes){x.c0, turn(x.c1), x.c2, turn(x.c3)});
+    store(words, 0, x.c0), store(words, 1, x.c1), store(words, 2, x.c2), store(words, 3, x.c3);
 }
 
 #define PHILOX_KERNELS                                                                           \
     {                                                                                            \
         .run = {[BITS_32] = run_bits32, [UNIFORM_32] = run_uniform32, [UNIFORM_64] = run_uniform64}, \
-        .gather = gather,                                                                        \
+        .gather = gather, .gather_few = gather_few,                                              \
     }

@@ -77,7 +77,8 @@ static void read_pairs(machine *m, const formula_step *step, const frame *f) {
     column *result = &m->columns[step->writes.ids[0]];
     *result = (column){pairs, SIZE_MAX};
     wanted_memory wanted = already_cached(pairs);
-    if (f->is_run && run_blocks > FEW_BLOCKS && longest_run(first.block) > (int64_t)run_blocks) {
+    const bool are_few = f->count <= 2 * (size_t)job->kernels->vector_length;
+    if (f->is_run && !are_few && longest_run(first.block) > (int64_t)run_blocks) {
         if (m->output) wanted.second = m->output, m->output = 0;
         cipher_of(job)->run[BITS_32](&job->source, first, run_blocks, pairs, wanted);
         result->data += start % 2;
@@ -87,8 +88,9 @@ static void read_pairs(machine *m, const formula_step *step, const frame *f) {
     uint32_t *words = (uint32_t *)(m->free + 2 * in_groups(f->count) + WORDS_SLACK);
     for (size_t i = 0; i < f->count; i++)
         counters[i] = (block_counter){origin + index_at(f, i) / 2, f->offsets.data[i & f->offsets.mask]};
-    if (f->count > FEW_BLOCKS) cipher_of(job)->gather(&job->source, counters, f->count, words, wanted);
-    else for (size_t i = 0; i < f->count; i++) source_block(&job->source, counters[i], words + 4 * i);
+    if (f->count == 1) source_block(&job->source, counters[0], words);
+    else if (are_few) cipher_of(job)->gather_few(&job->source, counters, words);
+    else cipher_of(job)->gather(&job->source, counters, f->count, words, wanted);
     for (size_t i = 0; i < f->count; i++)
         memcpy(pairs + i, words + 4 * i + index_at(f, i) % 2 * 2, sizeof *pairs);
 }

@@ -3,17 +3,18 @@
 
 #include "batch.h"
 
+static __attribute__((noinline, cold)) uint64_t converted_offset(const fill_job *job, uint64_t at) {
+    uint64_t offset;
+    read_track(job, OFFSET, at, 1, &offset);
+    return offset;
+}
+
 static inline uint64_t offset_at(const fill_job *job, uint64_t at) {
     const item_format format = job->format[OFFSET];
-    uint64_t offset = at;
-    if (format.size == 8 && !format.swapped) {
-        memcpy(&offset, (const void *)(uintptr_t)at, sizeof offset);
-    } else if (format.size) {
-        uint64_t converted;
-        read_track(job, OFFSET, at, 1, &converted);
-        offset = converted;
-    }
-    return offset;
+    if (!format.size) return at;
+    if (format.size != sizeof at || format.swapped) return converted_offset(job, at);
+    memcpy(&at, (const void *)(uintptr_t)at, sizeof at);
+    return at;
 }
 
 static inline block_counter counter_at(const batch *b, const uint64_t *at) {

@@ -112,6 +112,8 @@ typedef struct {
     /* `count` blocks from anywhere. */
     void (*gather)(const word_source *source, const block_counter *at, size_t count,
                    uint32_t *words, wanted_memory wanted);
+    /* The same for twice `vector_length` blocks, and no more. */
+    void (*gather_few)(const word_source *source, const block_counter *at, uint32_t *words);
 } cipher_kernels;
 
 typedef struct {

@@ -90,6 +90,11 @@ void pick_classes(const logit_row *row, char *samples, int64_t stride, size_t co
     double targets[CHAINS];
     char *waiting[CHAINS];
     int held = 0;
+    for (; is_first && is_last && count >= CHAINS; count -= CHAINS) {
+        for (int k = 0; k < CHAINS; k++, samples += stride)
+            memcpy(&targets[k], samples, sizeof *targets), targets[k] *= row->total, waiting[k] = samples;
+        search(row, targets, CHAINS, waiting);
+    }
     for (size_t i = 0; i < count; i++, samples += stride) {
         uint64_t bits;
         double uniform;

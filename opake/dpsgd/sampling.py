@@ -215,8 +215,8 @@ class PoissonSampler:
         while True:
             expected = (self._size - last) * self._rate
             count = min(int(expected + 3 * math.sqrt(expected)) + 2, _GAPS_PER_ROUND)
-            region = slice(drawn, drawn + count)
-            waits = exponential(step_key, MAX_ELEMENTS, dtype="float64", region=region)
+            region = slice(drawn, None) if drawn else None
+            waits = exponential(step_key, drawn + count, dtype="float64", region=region)
             with IeeeMode(), np.errstate(all="ignore"):
                 gaps = np.minimum(waits / self._hazard, float(MAX_ELEMENTS)).astype(np.int64)
             indices = last + np.cumsum(gaps + 1)

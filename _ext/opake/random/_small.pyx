@@ -1,4 +1,4 @@
-"""Serves a keyed draw's small, plain calls, whose checks in Python would cost more than the draw."""
+"""Serves a keyed draw's plain calls, whose checks in Python would cost more than a small draw."""
 
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
@@ -7,15 +7,16 @@ from libc.stdint cimport UINT64_MAX, int64_t, uint64_t, uintptr_t
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu cimport small_jobs as small
-from opake._backends.cpu.engine cimport fill_here, recipe_for, settle_if_valid
+from opake._backends.cpu.engine cimport fill_here, recipe_for, settle_if_valid, task_for
 
 import functools
 
-from opake._core import dtypes, keys
+from opake._backends.cpu import threads
+from opake._core import checks, dtypes, keys
 
 cnp.import_array()
 
-cdef object RngKey = keys.RngKey, DEFAULT_IMPL = keys.DEFAULT_IMPL
+cdef object RngKey = keys.RngKey, DEFAULT_IMPL = keys.DEFAULT_IMPL, MAX_ELEMENTS = checks.MAX_ELEMENTS
 
 # Where each argument goes. The distribution's parameters follow.
 cdef enum:
@@ -95,6 +96,8 @@ cdef class SmallDraws:
             return None
         if shape is None:
             whole = common
+        elif type(shape) is int and small.LARGEST_PLAIN < shape <= MAX_ELEMENTS and common.ndim == 0:
+            whole.ndim, whole.size, whole.lengths[0] = 1, shape, shape
         elif not small.read_shape(shape, &whole):
             return None
         if out is not None:
@@ -114,6 +117,8 @@ cdef class SmallDraws:
         job.start[<int>c.OUT], job.start[<int>c.OFFSET] = <uintptr_t>cnp.PyArray_DATA(out), offset
         if whole.size < c.WORTH_RELEASING_GIL:
             fill_here(&job, whole.size)
+        elif whole.size > small.LARGEST_PLAIN:
+            threads.run(task_for(&job, whole.size))
         else:
             with nogil:
                 fill_here(&job, whole.size)

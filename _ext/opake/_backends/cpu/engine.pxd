@@ -19,3 +19,4 @@ cdef open_source(c.word_source *to, source)
 cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept
 cdef int fill_here(const c.fill_job *job, int64_t count) except -1 nogil
 cdef bint vector_is_valid(c.fill_job *job) noexcept
+cdef Task task_for(const c.fill_job *job, int64_t count)

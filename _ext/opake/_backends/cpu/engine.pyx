@@ -224,6 +224,14 @@ cdef class Fill(Job):
             c.fill_tile(&self.job, &self.tiles, number)
 
 
+cdef Task task_for(const c.fill_job *job, int64_t count):
+    """For a settled job that needs no tiles, and whose memory the caller keeps alive."""
+    cdef Fill task = Fill.__new__(Fill)
+    task.job = job[0]
+    task.divide(count, count)
+    return task
+
+
 cdef class Scan(Job):
     """Reads operands. Running it gathers their `flags`."""
 
