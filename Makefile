@@ -51,7 +51,7 @@ $(VENV)/built: $(VENV)/created pyproject.toml $(NATIVE_SOURCES)
 	touch $@
 
 $(VENV)/test-tools: pyproject.toml | $(VENV)/built
-	$(PIP) --group test --group lint --editable ".[cuda,dask,dpsgd,onnx]"
+	$(PIP) --group test --group lint --editable ".[cuda,dask,dpsgd,numba,onnx]"
 	touch $@
 
 # mkl_random has wheels for x86-64 only; the table leaves it out when it is missing.

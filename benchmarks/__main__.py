@@ -12,11 +12,19 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus"}
 
+#: Each has a module, `<group>_jobs.py`. These come first in the table, and the others follow.
+FIRST = ["keyed", "generator", "portable", "training"]
+FOUND = {path.stem.removesuffix("_jobs") for path in ROOT.glob("benchmarks/*_jobs.py")}
+GROUPS = FIRST + sorted(FOUND - set(FIRST))
+
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 choice = parser.add_mutually_exclusive_group()
 choice.add_argument("--only", default="", metavar="PATTERN", help="run the jobs that match")
 choice.add_argument("--save", action="store_true", help="also sweep sizes, and rewrite the docs")
+parser.add_argument("--groups", nargs="+", choices=GROUPS, help="set up only these jobs")
 options = parser.parse_args()
+if options.save and options.groups:
+    parser.error("--save needs every group")
 
 # Peers size their thread pools on import, and those threads inherit the one core.
 all_cores = os.sched_getaffinity(0)
@@ -24,8 +32,7 @@ one_core = {max(all_cores)}
 os.sched_setaffinity(0, one_core)
 
 import opake  # noqa: E402
-from benchmarks import charts, generator_jobs, keyed_jobs, report, training_jobs  # noqa: E402
-from benchmarks.portable_jobs import portable  # noqa: E402
+from benchmarks import charts, report  # noqa: E402
 from benchmarks.sweep import sweep  # noqa: E402
 from benchmarks.timing import measure  # noqa: E402
 
@@ -51,8 +58,9 @@ def save(rows: list[report.Row], table: str) -> None:
     page.write_text(f"{before}{marker}\n{re.sub(' +', ' ', table)}\n{marker}{after}")
 
 
-groups = [keyed_jobs.distributions, keyed_jobs.shapes, generator_jobs.generator, portable]
-jobs = itertools.chain.from_iterable(group() for group in [*groups, training_jobs.training])
+jobs = itertools.chain.from_iterable(
+    importlib.import_module(f"benchmarks.{group}_jobs").jobs() for group in options.groups or GROUPS
+)
 setup = ", ".join(f"{name} {value}" for name, value in machine().items()).removeprefix("processor ")
 lines = [f"Nanoseconds an element, or a call, on {setup}.", "", report.header()]
 print(*lines, sep="\n")

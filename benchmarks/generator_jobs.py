@@ -27,7 +27,7 @@ def _same_call(name: str, count: int, target: float | None, method: str, *argume
     return Job(f"rng.{name}", count, ours, {"NumPy": numpys}, {"NumPy": target} if target else {})
 
 
-def generator() -> Iterator[Job]:
+def jobs() -> Iterator[Job]:
     yield _same_call("random", COUNT, 2.3, "random", COUNT)
     yield _same_call("random float32", COUNT, 4.5, "random", COUNT, np.float32)
     yield _same_call("uniform", COUNT, 2.3, "uniform", -1, 2, COUNT)

@@ -146,3 +146,8 @@ def shapes() -> Iterator[Job]:
         large = partial(normal, KEY, 2**24, out=out)
         peers, targets = {"one thread": large}, {"one thread": 1.7}
         yield Job(f"normal, 2^24, two threads, {name}", 2**24, large, peers, targets, threads=2)
+
+
+def jobs() -> Iterator[Job]:
+    yield from distributions()
+    yield from shapes()

@@ -289,6 +289,6 @@ def keyed() -> Iterator[Job]:
     yield Job("truncated_normal float32", COUNT, ours, peers, {"torch": 4})
 
 
-def portable() -> Iterator[Job]:
+def jobs() -> Iterator[Job]:
     for group in (bulk, array_parameters, sampling, small_calls, programs, keyed):
         yield from group()

@@ -28,7 +28,7 @@ def _resnet50_shapes() -> Iterator[tuple[int, ...]]:
     yield from [(1000, 2048), (1000,)]
 
 
-def training() -> Iterator[Job]:
+def jobs() -> Iterator[Job]:
     rng = np.random.default_rng(0)
     peers = {"NumPy": partial(rng.permutation, 2**24)}
     yield Job("permutation, 2^24", 2**24, partial(permutation, KEY, 2**24), peers, {"NumPy": 2})

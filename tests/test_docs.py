@@ -13,17 +13,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-MODULES = [
-    "opake",
-    "opake.cuda",
-    "opake.distributed",
-    "opake.dpsgd.noise",
-    "opake.dpsgd.sampling",
-    "opake.exceptions",
-    "opake.onnx",
-    "opake.random",
-    "opake.random.types",
+_NAMES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts) for path in ROOT.glob("opake/**/*.py")
 ]
+MODULES = sorted(name for each in _NAMES if "._" not in (name := each.removesuffix(".__init__")))
 
 
 def examples(page):

@@ -15,9 +15,11 @@ LAYERS = [
     ["_backends"],
     ["_distributions"],
     ["_planning"],
-    ["generator", "cuda", "_self_check"],
+    ["generator", "cuda", "numba", "_self_check"],
     ["random"],
-    ["distributed", "dpsgd", "onnx"],
+    ["distributed"],
+    ["_privacy"],
+    ["auditing", "data", "dpftrl", "dpsgd", "onnx", "torch"],
     ["__init__"],
     ["__main__"],
 ]

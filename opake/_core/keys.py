@@ -1,7 +1,7 @@
 """Keys, and the sources of words that they stand for."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from opake._core.checks import integer, wrong_type
 from opake.exceptions import ConfigurationError
@@ -43,6 +43,10 @@ class RngKey:
 
 # Pickles name the public module, which never moves.
 RngKey.__module__ = "opake.random.types"
+
+
+#: Any key that can be folded and drawn from.
+Key: TypeAlias = RngKey
 
 
 def checked_key(key: object, name: str) -> RngKey:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from opake._arrays import stored_on_host, to_host
 from opake._arrays.ndarrays import view_of
-from opake._core.checks import integer, shown
+from opake._core.checks import integer, shown, wrong_type
 from opake._core.distribution import Distribution, Parameter
 from opake._core.dtypes import item_type
 from opake._core.native import IeeeMode
@@ -29,6 +29,13 @@ def operands_of(distribution: Distribution, values: Sequence[object]) -> tuple[O
         if parameter.kind == "bound":
             nearest_reals.append(_nearest_reals(numbers))
     return (*operands, *nearest_reals)
+
+
+def real_number(value: object, name: str) -> float:
+    number = real_operand(value, name)
+    if isinstance(number, View):
+        raise wrong_type(name, "a single number", value)
+    return number
 
 
 def real_operand(value: object, name: str) -> Operand:

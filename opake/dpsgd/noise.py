@@ -15,16 +15,16 @@ from opake._core.eager import eager
 from opake._core.keys import source_of
 from opake._core.native import IeeeMode
 from opake._core.optional import require
-from opake._planning.addition import Addition, plan_addition
-from opake.dpsgd._checks import (
+from opake._core.states import (
     STATE_VERSION,
-    key_fields,
-    real_number,
+    released_key_fields,
     step_number,
     stored_key,
     stored_state,
 )
-from opake.dpsgd._leaves import Leaf, numbered_leaves, rebuild
+from opake._planning.addition import Addition, plan_addition
+from opake._planning.operands import real_number
+from opake._privacy.leaves import Leaf, numbered_leaves, rebuild
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, fold_in
 
@@ -60,10 +60,10 @@ class GaussianNoiseState:
         object.__setattr__(self, "step", step_number(self.step, "step"))
 
     def __getstate__(self) -> dict[str, int]:
-        return {"version": STATE_VERSION, **key_fields(self.key), "step": self.step}
+        return {"version": STATE_VERSION, **released_key_fields(self.key), "step": self.step}
 
     def __setstate__(self, state: object) -> None:
-        stored = stored_state(state, "seed", "step")
+        stored = stored_state(state, "step")
         GaussianNoiseState.__init__(self, stored_key(stored), stored["step"])
 
 

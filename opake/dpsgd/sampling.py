@@ -15,14 +15,14 @@ from opake._core.checks import MAX_ELEMENTS, Integer, integer, integer_between, 
 from opake._core.eager import eager
 from opake._core.keys import source_of
 from opake._core.native import IeeeMode
-from opake.dpsgd._checks import (
+from opake._core.states import (
     STATE_VERSION,
-    key_fields,
-    real_number,
+    released_key_fields,
     step_number,
     stored_key,
     stored_state,
 )
+from opake._planning.operands import real_number
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, bits, exponential, fold_in
 
@@ -136,7 +136,11 @@ class PoissonSampler:
         The seed has 64 bits. A JSON library that rounds it to a double makes it another key.
         """
         key, step, _ = self._position
-        return {"version": STATE_VERSION, **key_fields(key), "step": step} | self._settings()
+        return {
+            "version": STATE_VERSION,
+            **released_key_fields(key),
+            "step": step,
+        } | self._settings()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take the key and the step from a `state_dict`, at once.
@@ -144,7 +148,7 @@ class PoissonSampler:
         A state from another data set size, rate or truncation is refused. `n_steps` may differ.
         """
         settings = self._settings()
-        stored = stored_state(state, "seed", "step", *settings)
+        stored = stored_state(state, "step", *settings)
         for name, own in settings.items():
             if not np.array_equal(to_host(stored[name], f"state[{name!r}]"), own):
                 raise ConfigurationError(
@@ -159,7 +163,7 @@ class PoissonSampler:
 
     def __setstate__(self, state: object) -> None:
         stored = stored_state(
-            state, "n_steps", "data_size", "sample_rate", "truncated_batch_size", "seed", "step"
+            state, "n_steps", "data_size", "sample_rate", "truncated_batch_size", "step"
         )
         PoissonSampler.__init__(
             self,

@@ -1,22 +1,14 @@
-"""Checks that the noise and the sampler share."""
+"""Reads and writes the saved states of samplers and noise."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from opake._core.checks import integer, integer_between, shown, wrong_type
 from opake._core.keys import RngKey
-from opake._core.views import View
-from opake._planning.operands import real_operand
 from opake.exceptions import ConfigurationError
 
 STATE_VERSION = 1
-
-
-def real_number(value: object, name: str) -> float:
-    number = real_operand(value, name)
-    if isinstance(number, View):
-        raise wrong_type(name, "a single number", value)
-    return number
 
 
 def step_number(value: object, name: str) -> int:
@@ -38,11 +30,24 @@ def stored_state(state: object, *fields: str) -> Mapping[str, Any]:
     return state
 
 
-def key_fields(key: RngKey) -> dict[str, int]:
-    """A key as the entries of a state. `stored_key` reads them."""
+def key_fields(key: RngKey) -> dict[str, Any]:
+    """A key as the entries of a state: text, which no JSON library can round."""
+    return {"key": f"philox:{key.seed:016x}"}
+
+
+def released_key_fields(key: RngKey) -> dict[str, Any]:
+    """The same for the two formats whose readers look for an integer seed."""
     return {"seed": key.seed}
 
 
 def stored_key(state: Mapping[str, Any]) -> RngKey:
-    # A seed that passed through a float, or was cut short, must not become another key.
-    return RngKey(integer_between(state["seed"], "state['seed']", 0, 2**64 - 1))
+    """Reads what either of those wrote."""
+    if "seed" in state:
+        # A seed that passed through a float, or was cut short, must not become another key.
+        return RngKey(integer_between(state["seed"], "state['seed']", 0, 2**64 - 1))
+    if "key" not in state:
+        raise ConfigurationError("state lacks its seed or key")
+    text = state["key"]
+    if isinstance(text, str) and (found := re.fullmatch("philox:([0-9a-f]{16})", text)):
+        return RngKey(int(found[1], 16))
+    raise ConfigurationError("state['key'] is not the text that state_dict wrote")
