@@ -46,7 +46,7 @@ def stored_key(state: Mapping[str, Any]) -> RngKey:
         # A seed that passed through a float, or was cut short, must not become another key.
         return RngKey(integer_between(state["seed"], "state['seed']", 0, 2**64 - 1))
     if "key" not in state:
-        raise ConfigurationError("state lacks its seed or key")
+        raise ConfigurationError("state lacks seed or key")
     text = state["key"]
     if isinstance(text, str) and (found := re.fullmatch("philox:([0-9a-f]{16})", text)):
         return RngKey(int(found[1], 16))
