@@ -6,7 +6,7 @@ import numpy as np
 
 from opake._core.checks import wrong_type
 from opake._core.optional import require
-from opake.exceptions import InputTypeError
+from opake.exceptions import ConfigurationError, InputTypeError
 
 
 class Leaf(NamedTuple):
@@ -15,9 +15,11 @@ class Leaf(NamedTuple):
     name: str
     #: Where optree lists it, which is not part of the stream.
     place: int
+    #: Its path, in a form that compares equal between trees, and sorts as the leaves are numbered.
+    rank: Any
 
 
-def numbered_leaves(grads: object) -> tuple[list[Leaf], Any]:
+def numbered_leaves(tree: object, name: str = "grads") -> tuple[list[Leaf], Any]:
     """The leaves in the order of their offsets, and optree's structure of the tree.
 
     optree's own order follows insertion for an OrderedDict, for keys that do not compare, and
@@ -25,13 +27,25 @@ def numbered_leaves(grads: object) -> tuple[list[Leaf], Any]:
     """
     optree = require("optree", "dpsgd")
     try:
-        paths, values, structure = optree.tree_flatten_with_path(grads)
+        paths, values, structure = optree.tree_flatten_with_path(tree)
     except RuntimeError as error:  # a tree that holds itself, or tensors as keys
         raise InputTypeError(
-            f"grads must be a finite tree whose dicts have strings or integers as keys: {error}"
+            f"{name} must be a finite tree whose dicts have strings or integers as keys: {error}"
         ) from error
-    places = sorted(range(len(paths)), key=lambda place: _rank(paths[place]))
-    return [Leaf(values[place], _name(paths[place]), place) for place in places], structure
+    leaves = [
+        Leaf(value, name + "".join([f"[{key!r}]" for key in path]), place, _rank(path, name))
+        for place, (path, value) in enumerate(zip(paths, values, strict=True))
+    ]
+    return sorted(leaves, key=lambda leaf: leaf.rank), structure
+
+
+def check_same_tree(leaves: list[Leaf], others: list[Leaf], names: tuple[str, str]) -> None:
+    """`names` are those of the two trees."""
+    ranks = [{leaf.rank for leaf in each} for each in (leaves, others)]
+    for own, other_ranks, other in ((leaves, ranks[1], names[1]), (others, ranks[0], names[0])):
+        for leaf in own:
+            if leaf.rank not in other_ranks:
+                raise ConfigurationError(f"{other} has no leaf for {leaf.name}")
 
 
 def rebuild(structure: Any, leaves: list[Leaf], values: list[Any]) -> Any:
@@ -40,15 +54,11 @@ def rebuild(structure: Any, leaves: list[Leaf], values: list[Any]) -> Any:
     return structure.unflatten([by_place[place] for place in range(len(leaves))])
 
 
-def _rank(key: object) -> tuple[int, Any]:
+def _rank(key: object, name: str) -> tuple[int, Any]:
     if isinstance(key, int | np.integer):
         return 0, int(key)
     if isinstance(key, str):
         return 1, key
     if isinstance(key, tuple):
-        return 2, [_rank(part) for part in key]
-    raise wrong_type("each dict key in grads", "an integer, a string or a tuple of those", key)
-
-
-def _name(path: tuple[object, ...]) -> str:
-    return "grads" + "".join([f"[{key!r}]" for key in path])
+        return 2, tuple([_rank(part, name) for part in key])
+    raise wrong_type(f"each dict key in {name}", "an integer, a string or a tuple of those", key)

@@ -327,3 +327,52 @@ def test_a_state_from_a_later_release_is_refused():
     state = GaussianNoiseState.__new__(GaussianNoiseState)
     with pytest.raises(ConfigurationError, match="version 2"):
         state.__setstate__({"version": 2})
+
+
+@pytest.mark.parametrize(
+    ("max_norm", "joint"),
+    [(2, 2), (torch.tensor(0.25), 0.25), ({"b": (np.float32(4), 12), "a": 3}, 13)],
+)
+def test_a_step_takes_its_own_bound_or_one_for_each_leaf(max_norm, joint):
+    g = gradient()
+    noise_fn, state = gaussian_noise(noise_multiplier=1.5, max_norm=7, key=key(3))
+    noise_fn = pickle.loads(pickle.dumps(noise_fn))
+    noisy, state = noise_fn({"a": g, "b": [g, g], "c": None}, state, max_norm=max_norm)
+    for j, leaf in enumerate([noisy["a"], *noisy["b"]]):
+        assert_same_bits(leaf, expected(g, j, std=1.5 * joint))
+    assert_same_bits(noise_fn(g, state)[0], expected(g, 0, step=1, std=1.5 * 7))
+
+
+@pytest.mark.parametrize(
+    ("max_norm", "error", "message"),
+    [
+        (0, ConfigurationError, "max_norm must be finite and positive"),
+        (np.ones(2), InputTypeError, "max_norm must be a single number"),
+        ([1], ConfigurationError, r"max_norm has no leaf for grads\[1\]"),
+        ([1, None], ConfigurationError, r"max_norm has no leaf for grads\[1\]"),
+        ([1, 1, 1], ConfigurationError, r"grads has no leaf for max_norm\[2\]"),
+        ([1, -1], ConfigurationError, r"max_norm\[1\] must be finite"),
+        ([1, "1"], InputTypeError, r"max_norm\[1\]"),
+        ([1e200, 1], ConfigurationError, "rounds to inf"),
+        ([1e-200, 1e-200], ConfigurationError, "rounds to 0"),
+    ],
+)
+def test_a_bad_bound_is_refused_before_any_leaf_changes(max_norm, error, message):
+    grads = [np.zeros(3), np.zeros(3)]
+    with pytest.raises(error, match=message):
+        noised(grads, max_norm=max_norm, inplace=True)
+    assert not np.any(grads)
+
+
+def test_a_function_that_was_pickled_without_its_multiplier_takes_no_bound():
+    noise_fn, state = pickle.loads((STORED / "gaussian-noise-v1.pickle").read_bytes())
+    with pytest.raises(ConfigurationError, match="cannot take max_norm"):
+        noise_fn(gradient(), state, max_norm=2)
+
+
+def test_torch_loads_the_state_dict_as_it_is(tmp_path):
+    state = GaussianNoiseState(key(2**64 - 1), 7)
+    torch.save(state.state_dict(), tmp_path / "state.pt")
+    assert GaussianNoiseState.from_state_dict(torch.load(tmp_path / "state.pt")) == state
+    with pytest.raises(ConfigurationError, match="gaussian"):
+        GaussianNoiseState.from_state_dict(state.state_dict() | {"mechanism": "other"})
