@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from torch.utils.data import DataLoader, TensorDataset, default_collate
 
-from opake.dpsgd import sampling
+from opake._privacy.samplers import skipping
 from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key
@@ -73,7 +73,7 @@ def test_batches_equal_the_specification(seed, step, size, mean, limit):
 
 @pytest.mark.parametrize("gaps", [1, 2, 7])
 def test_batches_do_not_depend_on_how_many_gaps_are_drawn_at_once(monkeypatch, gaps):
-    monkeypatch.setattr(sampling, "_GAPS_PER_ROUND", gaps)
+    monkeypatch.setattr(skipping, "_GAPS_PER_ROUND", gaps)
     assert list(sampler()) == [expected_batch(t) for t in range(10)]
 
 
@@ -262,3 +262,23 @@ def test_sampling_imports_neither_torch_nor_optree():
     )
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.splitlines() == [str(expected_batch(0)), "set()"]
+
+
+def test_ranks_deal_out_one_batch_and_resume_on_any_number_of_ranks():
+    stopped = sampler(rank=1, world_size=3, truncated_batch_size=17)
+    assert next(iter(stopped)) == expected_batch(0, limit=17)[1::3]
+    assert next(iter(pickle.loads(pickle.dumps(stopped)))) == expected_batch(1, limit=17)[1::3]
+    for rank in range(2):
+        resumed = sampler(key=key(0), rank=rank, world_size=2, truncated_batch_size=17)
+        resumed.load_state_dict(stopped.state_dict())
+        assert list(resumed) == [expected_batch(t, limit=17)[rank::2] for t in range(1, 10)]
+        assert (resumed.sample_rate, resumed.expected_batch_size) == (0.02, 20)
+
+
+def test_a_restarted_sampler_keeps_its_settings_and_ends_with_the_run():
+    original = sampler(rank=1, world_size=2, truncated_batch_size=17)
+    seed = reference.fold_in(reference.fold_in(3, "opake.transformers.ignore_data_skip"), 6)
+    expected = [expected_batch(t, seed, limit=17)[1::2] for t in range(6, 10)]
+    assert (list(original.restarted(6)), original.step) == (expected, 0)
+    with pytest.raises(ConfigurationError, match="step is 11"):
+        original.restarted(11)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from opake.dpsgd import sampling
+from opake._privacy.samplers import skipping
 from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError
 from opake.random import key
@@ -20,8 +20,8 @@ def sampler(n_steps=60, seed=3, **options):
 
 
 def during_each_batch(monkeypatch, action):
-    draw = sampling.exponential
-    monkeypatch.setattr(sampling, "exponential", lambda *a, **k: (action(), draw(*a, **k))[1])
+    draw = skipping.exponential
+    monkeypatch.setattr(skipping, "exponential", lambda *a, **k: (action(), draw(*a, **k))[1])
 
 
 @pytest.fixture
