@@ -50,6 +50,23 @@ def select(shape: tuple[int, ...], region: object) -> Selection:
     return Selection(tuple(lengths), start, tuple(steps))
 
 
+def positions_in(length: int, region: object) -> tuple[tuple[int, ...], range | NDArray[np.int64]]:
+    """The shape of a region of one axis, and its positions. It may be an array of them."""
+    if not isinstance(region, list | range) and not getattr(region, "ndim", 0):
+        shape, start, steps = select((length,), region)
+        count, step = (shape[0], steps[0] or 1) if shape else (1, 1)
+        return shape, range(start, start + count * step, step)
+    # A copy, since a position that another thread moved out of range might never come back into it.
+    numbers = np.array(whole_numbers(region, "region"), order="C")
+    if numbers.size == 0:
+        return numbers.shape, range(0)
+    lowest, highest = int(numbers.min()), int(numbers.max())
+    for position in (lowest, highest):
+        integer_between(position, "an index in region", -length, length - 1)
+    flat = numbers.astype(np.int64, copy=False).reshape(-1)
+    return numbers.shape, np.where(flat < 0, flat + length, flat) if lowest < 0 else flat
+
+
 def _per_axis(region: object, shape: tuple[int, ...]) -> list[object]:
     indices = list(region) if isinstance(region, tuple) else [region]
     gap = next((i for i, index in enumerate(indices) if index is ...), len(indices))

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from numpy.typing import NDArray
 
-from opake._core.checks import Integer, flag
+from opake._core.checks import flag
 from opake._core.eager import eager
-from opake._core.keys import RngKey
+from opake._core.keys import Key
 from opake._planning.addition import plan_addition
 
 if TYPE_CHECKING:
@@ -18,23 +18,23 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 @overload
 def add_normal(
-    key: RngKey, values: _Array, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+    key: Key, values: _Array, *, std: Any = 1, offset: Any = 0, inplace: bool = False
 ) -> _Array: ...
 @overload
 def add_normal(  # type: ignore[overload-overlap]
-    key: RngKey, values: _Values, *, std: Any = 1, offset: Integer = 0, inplace: Literal[True]
+    key: Key, values: _Values, *, std: Any = 1, offset: Any = 0, inplace: Literal[True]
 ) -> _Values: ...
 @overload
 def add_normal(
-    key: RngKey, values: "torch.Tensor", *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+    key: Key, values: "torch.Tensor", *, std: Any = 1, offset: Any = 0, inplace: bool = False
 ) -> "torch.Tensor": ...
 @overload
 def add_normal(
-    key: RngKey, values: object, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+    key: Key, values: object, *, std: Any = 1, offset: Any = 0, inplace: bool = False
 ) -> Any: ...
 @eager
 def add_normal(
-    key: RngKey, values: Any, *, std: Any = 1, offset: Integer = 0, inplace: bool = False
+    key: Key, values: Any, *, std: Any = 1, offset: Any = 0, inplace: bool = False
 ) -> Any:
     """Add ``std * normal(key, values.shape, offset=offset)`` to `values` in one pass.
 
@@ -45,7 +45,9 @@ def add_normal(
     key : RngKey
     values : NumPy array, torch tensor or CUDA array of floats
     std : float or array, default 1
-    offset : int, default 0
+    offset : int or array of ints, default 0
+        Picks an independent stream. An array has the shape of `values`' leading axes, and gives
+        each row the noise that it would get alone with its own offset.
     inplace : bool, default False
         Change `values` itself, and allocate nothing.
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from opake._backends.cpu import sampling, threads
 from opake._core.checks import (
@@ -17,11 +17,11 @@ from opake._core.checks import (
     logical_shape,
 )
 from opake._core.eager import eager
-from opake._core.keys import RngKey, source_of
+from opake._core.keys import Key, source_of
 from opake._core.native import address
 from opake._core.views import View, broadcast_strides, stored_shape
 from opake._planning.operands import real_operand
-from opake._planning.selection import Region, offsets, select
+from opake._planning.selection import Region, offsets, positions_in
 from opake.exceptions import ConfigurationError
 from opake.random._draws import bits, uniform
 
@@ -31,7 +31,7 @@ _LARGEST_SORTED = 256
 
 @eager
 def permutation(
-    key: RngKey, n: Integer, *, offset: Any = 0, region: Region | None = None
+    key: Key, n: Integer, *, offset: Any = 0, region: Region | ArrayLike | None = None
 ) -> NDArray[np.int64]:
     """Shuffle ``range(n)``, with random access to the result.
 
@@ -42,36 +42,41 @@ def permutation(
         At most 2**56.
     offset : int or array of ints, default 0
         Picks an independent permutation, such as an epoch's. An array gives one for each entry.
-    region : slice, optional
-        Return only these positions, at the cost of those alone if `n` is above 256.
+    region : slice, int or array of ints, optional
+        Return only these positions, at the cost of those alone if `n` is above 256. An array
+        may have any shape, repeat positions, and count from the end.
 
     Returns
     -------
     ndarray of int64
+
+    Examples
+    --------
+    >>> order = permutation(key(0), 1000)
+    >>> bool((permutation(key(0), 1000, region=[7, 3, -1]) == order[[7, 3, -1]]).all())
+    True
     """
     source = source_of(key)
     count = integer_between(n, "n", 0, MAX_ELEMENTS)
     streams = np.asarray(offsets(offset))
-    part = select((count,), ... if region is None else region)
-    shape = streams.shape + part.shape
+    lengths, positions = positions_in(count, ... if region is None else region)
+    shape = streams.shape + lengths
     check_size(shape, "the result's shape")
     if 0 in shape:
         return np.empty(shape, np.int64)
     streams = streams.reshape(-1)  # NumPy sorts and iterates over 32 axes at most
-    length, step = (part.shape[0], part.steps[0]) if part.shape else (1, 0)
     if count <= _LARGEST_SORTED:
         orders = np.argsort(bits(key, count, dtype="uint64", offset=streams), kind="stable")
-        positions = part.start + step * np.arange(length)
         return np.take(orders, positions, axis=-1).astype(np.int64, copy=False).reshape(shape)
     result = np.empty(shape, np.int64)
-    for stream, row in zip(streams, result.reshape(streams.size, length), strict=True):
-        threads.run(sampling.Permute(source, int(stream) % 2**64, count, part.start, step, row))
+    for stream, row in zip(streams, result.reshape(streams.size, -1), strict=True):
+        threads.run(sampling.Permute(source, int(stream) % 2**64, count, positions, row))
     return result
 
 
 @eager
 def categorical(
-    key: RngKey, logits: Any, shape: ShapeLike | None = None, *, offset: Any = 0
+    key: Key, logits: Any, shape: ShapeLike | None = None, *, offset: Any = 0
 ) -> NDArray[np.int64]:
     """Draw class indices with probabilities ``softmax(logits)`` over the last axis.
 

@@ -222,6 +222,22 @@ def test_add_normal_takes_each_value_as_a_mean(
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("inplace", [False, True])
+def test_add_normal_gives_each_leading_row_its_own_offset(dtype, inplace):
+    before = reference.round_to(np.random.default_rng(1).normal(size=(3, 37)), dtype)
+    values = Memory(laid_out(before, dtype, Layout(1000, 0, None))).array((3, 37), dtype, 0, None)
+    streams = [9, 2**63, 4]
+    result = add_normal(key(3), values, std=2, offset=streams, inplace=inplace)
+    expected = [
+        reference.normal(3, stream, np.arange(37), dtype, row, 2)
+        for stream, row in zip(streams, before, strict=True)
+    ]
+    if inplace:
+        result = add_normal(key(3), result, std=0)
+    assert_same_bits(result.copy_to_host(), np.array(expected))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("step", [1, 2])
 def test_add_normal_keeps_nans_and_infinities(dtype, step):
     before = np.tile([np.nan, np.inf, -np.inf], 20)

@@ -69,7 +69,7 @@ static uint64_t call(uint64_t function, uint64_t argument_count) {
     case FILL: call_fill(argument_count); return 0;
     case PERMUTE:
         source_open(&source, PHILOX, &a[0]);
-        permute(kernels, &source, a[1], a[2], a[3], a[4], sizes[5] / 8, POINTER(5));
+        permute(kernels, &source, a[1], a[2], (permuted_positions){a[3], a[4], NULL}, sizes[5] / 8, POINTER(5));
         return 0;
     case EXPONENTIATE: exponentiate_exactly(kernels, sizes[0] / 8, POINTER(0)); return 0;
     case CATEGORICAL: return call_categorical();

@@ -161,6 +161,9 @@ def test_bad_keys_and_outputs():
         add_normal(KEY, np.frombuffer(bytes(8)), inplace=True)
     with pytest.raises(InputTypeError, match="values"):
         add_normal(KEY, np.arange(3))
+    for offset in ([1], [1, 2, 3], np.ones((2, 3, 1), int)):
+        with pytest.raises(ConfigurationError, match="offset must have one entry for each"):
+            add_normal(KEY, np.ones((2, 3)), offset=offset)
 
 
 @given(st.lists(st.tuples(st.integers(1, 4), st.integers(-40, 40)), min_size=1, max_size=3))

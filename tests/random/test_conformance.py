@@ -190,3 +190,19 @@ def test_each_offset_is_a_stream_of_its_own(draw, seed, several):
         assert_same_bits(row, function(offset=offset))
         runs |= {row[start : start + 100].tobytes() for start in range(200)}
     assert len(runs) == 200 * len(several)  # so none is another, shifted
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("inplace", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "row"), [((5,), (1001,)), ((2, 3), (4, 3)), ((40,), ()), ((0,), (3,)), ((1,), (1,))]
+)
+def test_add_normal_gives_each_leading_row_its_own_offset(isa, dtype, inplace, rows, row):
+    rng = np.random.default_rng(1)
+    streams, std = rng.integers(2**63, size=rows), rng.random(row)
+    values = np.asfortranarray(rng.normal(size=rows + row).astype(dtype))
+    expected = np.empty(values.shape, dtype)
+    for at in np.ndindex(rows):
+        indices = reference.indices(row)
+        expected[at] = reference.normal(3, int(streams[at]), indices, dtype, values[at], std)
+    assert_same_bits(add_normal(key(3), values, std=std, offset=streams, inplace=inplace), expected)

@@ -164,6 +164,26 @@ def test_successive_items_of_one_huge_permutation_are_unrelated(n, step):
         assert_equally_often(16 * digits[0::2] + digits[1::2], 256)
 
 
+@pytest.mark.parametrize("n", [1, 256, 257, 10**9, 2**56])
+@pytest.mark.parametrize("shape", [(0,), (2, 0), (1,), (3, 700)])
+def test_an_array_of_positions_indexes_the_permutation(isa, n, shape):
+    positions = np.random.default_rng(n).integers(-n, n, shape).T
+    before = positions.copy()
+    rows = [reference.permutation(7, s, n, positions.ravel() % n) for s in (3, 4)]
+    expected = np.reshape(rows, (2, *positions.shape))
+    assert_same_bits(permutation(key(7), n, offset=[3, 4], region=positions), expected)
+    assert_same_bits(positions, before)
+
+
+@pytest.mark.parametrize("n", [200, 300_000])
+def test_positions_may_be_any_kind_of_integers(n):
+    opake.set_num_threads(2)
+    order = permutation(key(7), n)
+    narrow = np.array([-128, 127, 0], np.int8)
+    for positions in ([5, -1, 5], range(9, 0, -2), narrow, np.arange(n, dtype=">u4")[::-1]):
+        assert_same_bits(permutation(key(7), n, region=positions), order[positions])
+
+
 @pytest.mark.parametrize(
     ("name", "values", "error"),
     [
@@ -173,7 +193,8 @@ def test_successive_items_of_one_huge_permutation_are_unrelated(n, step):
         ("n", [-1, 2**56 + 1, 10**5000], ConfigurationError),
         ("offset", [1.5, None, [0.5]], InputTypeError),
         ("offset", [2**64, [-(2**63) - 1]], ConfigurationError),
-        ("region", [[1, 2], slice(0.5), "all"], InputTypeError),
+        ("region", [slice(0.5), "all", [1.0], [True], np.ones(5, bool), ([1],)], InputTypeError),
+        ("region", [[0, 1000], [-1001], [2**70], np.array([2**64 - 1])], ConfigurationError),
         ("region", [1000, slice(0, 5, 0), (slice(1), slice(1))], ConfigurationError),
     ],
 )

@@ -7,7 +7,12 @@ from opake._core.views import View
 
 class Permute(Task):
     def __init__(
-        self, source: Source, offset: int, n: int, start: int, step: int, out: NDArray[np.int64]
+        self,
+        source: Source,
+        offset: int,
+        n: int,
+        positions: range | NDArray[np.int64],
+        out: NDArray[np.int64],
     ) -> None: ...
 
 def pick_classes(

@@ -13,8 +13,13 @@ import numpy as np
 cnp.import_array()
 
 cdef extern from "sampling/permutation.h" nogil:
+    ctypedef struct permuted_positions:
+        uint64_t start
+        int64_t step
+        const uint64_t *listed
+
     void permute(const c.kernel_table *kernels, const c.word_source *source, uint64_t offset,
-                 uint64_t n, uint64_t start, int64_t step, size_t count, uint64_t *out)
+                 uint64_t n, permuted_positions at, size_t count, uint64_t *out)
 
 cdef extern from "sampling/categorical.h" nogil:
     enum: CLASS_WINDOW
@@ -38,22 +43,29 @@ cdef enum:
 
 
 cdef class Permute(Task):
-    """Writes positions `start`, `start + step`, ... of a permutation of more than 256 items."""
+    """Writes some positions of a permutation of more than 256 items: a range, or a flat int64 array."""
 
     cdef c.word_source source
-    cdef uint64_t offset, n, start
-    cdef int64_t step
+    cdef uint64_t offset, n
+    cdef permuted_positions at
     cdef uint64_t *out
 
-    def __init__(self, source, offset, n, start, step, cnp.ndarray out):
+    def __init__(self, source, offset, n, positions, cnp.ndarray out):
         open_source(&self.source, source)
-        self.offset, self.n, self.start, self.step = offset, n, start, step
-        self.borrowed, self.out = out, <uint64_t *>cnp.PyArray_DATA(out)
+        self.offset, self.n = offset, n
+        if type(positions) is range:
+            self.at.start, self.at.step = positions.start, positions.step
+        else:
+            self.at.listed = <uint64_t *>cnp.PyArray_DATA(<cnp.ndarray?>positions)
+        self.borrowed, self.out = (positions, out), <uint64_t *>cnp.PyArray_DATA(out)
         self.divide(len(out), len(out))
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
-        permute(kernels(), &self.source, self.offset, self.n, self.start + begin * self.step,
-                self.step, count, self.out + begin)
+        cdef permuted_positions at = self.at
+        at.start += begin * at.step
+        if at.listed:
+            at.listed += begin
+        permute(kernels(), &self.source, self.offset, self.n, at, count, self.out + begin)
 
 
 cdef inline int64_t place(const int64_t[:, ::1] axes, int track, int64_t number) noexcept nogil:
