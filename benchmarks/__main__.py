@@ -2,7 +2,6 @@
 
 import argparse
 import importlib.metadata
-import itertools
 import json
 import os
 import platform
@@ -20,11 +19,9 @@ GROUPS = FIRST + sorted(FOUND - set(FIRST))
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 choice = parser.add_mutually_exclusive_group()
 choice.add_argument("--only", default="", metavar="PATTERN", help="run the jobs that match")
-choice.add_argument("--save", action="store_true", help="also sweep sizes, and rewrite the docs")
+choice.add_argument("--save", action="store_true", help="rewrite these groups in the docs")
 parser.add_argument("--groups", nargs="+", choices=GROUPS, help="set up only these jobs")
 options = parser.parse_args()
-if options.save and options.groups:
-    parser.error("--save needs every group")
 
 # Peers size their thread pools on import, and those threads inherit the one core.
 all_cores = os.sched_getaffinity(0)
@@ -34,7 +31,7 @@ os.sched_setaffinity(0, one_core)
 import opake  # noqa: E402
 from benchmarks import charts, report  # noqa: E402
 from benchmarks.sweep import sweep  # noqa: E402
-from benchmarks.timing import measure  # noqa: E402
+from benchmarks.timing import ISAS, measure  # noqa: E402
 
 
 def machine() -> dict[str, str]:
@@ -48,30 +45,37 @@ def machine() -> dict[str, str]:
     return {"processor": processor, "Python": python, "opake": opake.__version__, **versions}
 
 
-def save(rows: list[report.Row], table: str) -> None:
-    results = {"machine": machine(), "rows": rows, "sweep": list(sweep())}
-    (ROOT / "benchmarks/results.json").write_text(json.dumps(results, indent=1) + "\n")
-    charts.speed_chart(results, ROOT / "docs/speed.png")
-    charts.sweep_chart(results, ROOT / "docs/sweep.png")
+def run(group: str) -> list[report.Row]:
+    rows = []
+    for job in importlib.import_module(f"benchmarks.{group}_jobs").jobs():
+        if re.search(options.only, job.name):
+            if not rows:
+                print(f"\n{report.header(group, machine(), ISAS)}")
+            os.sched_setaffinity(0, all_cores if job.threads > 1 else one_core)
+            rows.append(
+                {"name": job.name, "count": job.count, "targets": job.targets} | measure(job)
+            )
+            print(report.table_row(rows[-1]), flush=True)
+    os.sched_setaffinity(0, one_core)
+    return rows
+
+
+def save(group: str, rows: list[report.Row]) -> None:
+    """Each group keeps the machine that it was measured on."""
+    file = ROOT / "benchmarks/results.json"
+    results = json.loads(file.read_text()) | {group: {"machine": machine(), "rows": rows}}
+    if group == "keyed":
+        results[group]["sweep"] = list(sweep())
+        charts.speed_chart(results[group], ROOT / "docs/speed.png")
+        charts.sweep_chart(results[group], ROOT / "docs/sweep.png")
+    file.write_text(json.dumps(results, indent=1) + "\n")
+    tables = "\n\n".join(report.table(name, results[name]) for name in GROUPS if name in results)
     page, marker = ROOT / "docs/performance.md", "<!-- results -->"
     before, _, after = page.read_text().split(marker)
-    page.write_text(f"{before}{marker}\n{re.sub(' +', ' ', table)}\n{marker}{after}")
+    page.write_text(f"{before}{marker}\n{re.sub(' +', ' ', tables)}\n{marker}{after}")
 
 
-jobs = itertools.chain.from_iterable(
-    importlib.import_module(f"benchmarks.{group}_jobs").jobs() for group in options.groups or GROUPS
-)
-setup = ", ".join(f"{name} {value}" for name, value in machine().items()).removeprefix("processor ")
-lines = [f"Nanoseconds an element, or a call, on {setup}.", "", report.header()]
-print(*lines, sep="\n")
-measured = []
-for job in jobs:
-    if re.search(options.only, job.name):
-        os.sched_setaffinity(0, all_cores if job.threads > 1 else one_core)
-        measured.append(
-            {"name": job.name, "count": job.count, "targets": job.targets} | measure(job)
-        )
-        lines.append(report.table_row(measured[-1]))
-        print(lines[-1], flush=True)
-if options.save:
-    save(measured, "\n".join(lines))
+for group in options.groups or GROUPS:
+    measured = run(group)
+    if options.save:
+        save(group, measured)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from benchmarks.timing import ISAS
-
 Row = dict[str, Any]
 
 # These peers are opake itself, on the first instruction set only.
@@ -11,7 +9,7 @@ OWN_BASELINES = {"flat draw", "one thread"}
 
 
 def _line(cells: list[str]) -> str:
-    widths = [38, *[8] * len(ISAS), 48, 0]
+    widths = [38, *[8] * (len(cells) - 3), 48, 0]
     return "| " + " | ".join(cell.ljust(n) for cell, n in zip(cells, widths, strict=True)) + " |"
 
 
@@ -19,13 +17,23 @@ def _figure(value: float) -> str:
     return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 
-def header() -> str:
-    titles = ["Job", *ISAS, "Peers", f"Speed-up on {' / '.join(ISAS)} (target)"]
-    return f"{_line(titles)}\n|{'---|' * len(titles)}"
+def header(group: str, machine: dict[str, str], isas: list[str]) -> str:
+    setup = ", ".join(f"{name} {value}" for name, value in machine.items())
+    titles = ["Job", *isas, "Peers", f"Speed-up on {' / '.join(isas)} (target)"]
+    return (
+        f"### {group}\n\nNanoseconds an element, or a call, on {setup.removeprefix('processor ')}."
+        f"\n\n{_line(titles)}\n|{'---|' * len(titles)}"
+    )
+
+
+def table(group: str, results: dict[str, Any]) -> str:
+    rows = results["rows"]
+    top = header(group, results["machine"], list(rows[0]["opake"]))
+    return "\n".join([top, *map(table_row, rows)])
 
 
 def table_row(row: Row) -> str:
-    ours, peers = [row["opake"][isa] for isa in ISAS], row["peers"]
+    ours, peers = list(row["opake"].values()), row["peers"]
     ranked = sorted(peers, key=peers.get)
     ratios = []
     for name, target in (row["targets"] or dict.fromkeys(ranked[:1])).items():
