@@ -30,7 +30,15 @@ TYPED_ROWS = [*TUNED_ROWS, *[(draw, TYPES[draw][0]) for draw in FORMULAS]]
 ROWS = [*TUNED_ROWS, *[(draw, None) for draw in FORMULAS]]
 
 seeds = st.integers(0, 2**64 - 1)
+secrets = st.binary(min_size=32, max_size=32)
 offsets = st.integers(-(2**63), 2**64 - 1)
+
+SECRET = bytes(range(101, 133))
+
+
+def key_for(seed):
+    """The key that one of the reference's seeds stands for."""
+    return opake.random.SecretKey(seed) if isinstance(seed, bytes) else opake.random.key(seed)
 
 
 def assert_same_bits(actual, expected):
@@ -170,7 +178,7 @@ def _far_regions(choose):
 class Case:
     draw: str
     dtype: str
-    seed: int
+    seed: int | bytes
     shape: tuple
     offset: object
     region: object
@@ -179,9 +187,7 @@ class Case:
     def run(self, **options):
         function = getattr(opake.random, self.draw)
         place = {"dtype": self.dtype, "offset": self.offset, "region": self.region}
-        return function(
-            opake.random.key(self.seed), self.shape, **place, **self.parameters, **options
-        )
+        return function(key_for(self.seed), self.shape, **place, **self.parameters, **options)
 
     def indices(self):
         index = np.zeros((), np.uint64)
@@ -208,7 +214,7 @@ class Case:
 
 
 @st.composite
-def cases(choose, draw, dtype):
+def cases(choose, draw, dtype, keys=seeds):
     dtype = dtype or choose(st.sampled_from([widest_type(draw)] * 2 + TYPES[draw]))
     shape, region = choose(_shapes()), None
     kind = choose(st.sampled_from(["whole", "whole", "region", "far"]))
@@ -217,7 +223,7 @@ def cases(choose, draw, dtype):
     elif kind == "far":
         shape, region = choose(_far_regions())
     offset = choose(offsets | st.lists(seeds, min_size=1, max_size=3).map(reference.u64))
-    case = Case(draw, dtype, choose(seeds), shape, offset, region, {})
+    case = Case(draw, dtype, choose(keys), shape, offset, region, {})
     arrays = array_parameters(draw, dtype, np.shape(offset) + case.indices().shape)
     case.parameters = choose(arrays | scalar_parameters(draw, dtype))
     return case

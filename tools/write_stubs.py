@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._core.checks import ShapeLike
-from opake._core.keys import RngKey
+from opake._core.keys import Key
 from opake._planning.selection import Region
 from opake.random._addition import add_normal as add_normal
 
@@ -84,7 +84,7 @@ def _declarations(draw: Distribution) -> str:
         # mypy gives a list of draws the signatures that they have in common.
         overloads.append((_ANY_CALL, "Place", "Any"))
     for options, rest, result in overloads:
-        arguments = f"key: RngKey, shape: ShapeLike | None = None, *, {options}"
+        arguments = f"key: Key, shape: ShapeLike | None = None, *, {options}"
         lines += [
             "@overload",
             f"def {draw.name}({arguments}, **rest: Unpack[_{rest}]) -> {result}: ...",

@@ -1,20 +1,10 @@
 /* Philox over vectors: each lane holds one block, each vector one of its four words. */
 #pragma once
 #include "kernels/floats.h"
+#include "lanes.h"
 
 enum { STEP_BLOCKS = PHILOX_WAYS * LANES };
 _Static_assert(BATCH_BLOCKS % STEP_BLOCKS == 0, "a whole batch must not write past its end");
-
-typedef struct {
-    u32v c0, c1, c2, c3;
-} block_lanes;
-
-/* Between blocks in memory order and one block to a lane; its own inverse. */
-INLINE block_lanes transpose(block_lanes x) {
-    u32v a = zip_low32(x.c0, x.c1), b = zip_high32(x.c0, x.c1);
-    u32v c = zip_low32(x.c2, x.c3), d = zip_high32(x.c2, x.c3);
-    return (block_lanes){zip_low64(a, c), zip_high64(a, c), zip_low64(b, d), zip_high64(b, d)};
-}
 
 /* Hides how a value was made. Otherwise the compiler regroups the XORs and puts two of them
  * after the multiply, where one will do. */
@@ -70,9 +60,7 @@ INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, trans
 /* Only c0 varies, so the compiler lifts half of the first two rounds out of the loop. */
 INLINE void run(const philox_round_keys *restrict key, block_counter first, size_t count,
                 transform_id transform, void *restrict out, wanted_memory wanted) {
-    u32v low = {0};
-    EACH(LANES) low[k] = k % 4 * GROUPS + k / 4; /* the order that `transpose` straightens */
-    low += (uint32_t)first.block;
+    u32v low = lane_numbers() + (uint32_t)first.block;
     for (size_t done = 0; done < count; done += STEP_BLOCKS, low += (uint32_t)STEP_BLOCKS) {
         block_lanes x[PHILOX_WAYS];
         EACH(PHILOX_WAYS) x[k] = (block_lanes){
@@ -97,8 +85,7 @@ static void gather(const word_source *restrict source, const block_counter *at, 
     for (size_t done = 0; done < count; done += STEP_BLOCKS) {
         block_lanes x[PHILOX_WAYS];
         EACH(PHILOX_WAYS) {
-            const block_counter *c = at + done + k * LANES;
-            x[k] = transpose((block_lanes){load(c, 0), load(c, 1), load(c, 2), load(c, 3)});
+            x[k] = counter_lanes(at + done + k * LANES);
             x[k].c1 = turn(x[k].c1);
             x[k].c3 = turn(x[k].c3);
         }
@@ -108,7 +95,7 @@ static void gather(const word_source *restrict source, const block_counter *at, 
 
 /* Small draws and late attempts seldom need more than this one vector of blocks. */
 static void gather_few(const word_source *restrict source, const block_counter *at, uint32_t *words) {
-    block_lanes x = transpose((block_lanes){load(at, 0), load(at, 1), load(at, 2), load(at, 3)});
+    block_lanes x = counter_lanes(at);
     x.c1 = turn(x.c1), x.c3 = turn(x.c3);
     _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) x = one_round(&source->philox, r, x);
     x = transpose((block_lanes){x.c0, turn(x.c1), x.c2, turn(x.c3)});

@@ -11,13 +11,17 @@
 #include "items.h"
 #include "stages.h"
 
+#include "ciphers/chacha_vectors.h"
 #include "ciphers/philox_vectors.h"
 
 #define KERNEL_TABLE(isa_name)                     \
     {                                              \
         .name = isa_name,                          \
         .vector_length = LANES / 2,                \
-        .ciphers = {[PHILOX] = PHILOX_KERNELS},    \
+        .ciphers = {                               \
+            [PHILOX] = PHILOX_KERNELS,             \
+            [CHACHA20] = CHACHA_KERNELS,           \
+        },                                         \
         .stages = stages,                          \
         .look_up = look_up,                        \
         .read_items = read_items,                  \

@@ -12,6 +12,15 @@ INLINE u32v zip_low32(u32v a, u32v b) { return (u32v)_mm256_unpacklo_epi32((__m2
 INLINE u32v zip_high32(u32v a, u32v b) { return (u32v)_mm256_unpackhi_epi32((__m256i)a, (__m256i)b); }
 INLINE u32v zip_low64(u32v a, u32v b) { return (u32v)_mm256_unpacklo_epi64((__m256i)a, (__m256i)b); }
 INLINE u32v zip_high64(u32v a, u32v b) { return (u32v)_mm256_unpackhi_epi64((__m256i)a, (__m256i)b); }
+INLINE u32v evens128(u32v a, u32v b) { return (u32v)_mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x20); }
+INLINE u32v odds128(u32v a, u32v b) { return (u32v)_mm256_permute2x128_si256((__m256i)a, (__m256i)b, 0x31); }
+
+INLINE u32v rotate_left(u32v a, int bits) {
+    if (bits % 8) return a << bits | a >> (32 - bits);
+    const u32v bytes = {0x03020100, 0x07060504, 0x0B0A0908, 0x0F0E0D0C,
+                        0x03020100, 0x07060504, 0x0B0A0908, 0x0F0E0D0C};
+    return (u32v)_mm256_shuffle_epi8((__m256i)a, (__m256i)(bytes << bits | bytes >> (32 - bits)));
+}
 
 INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
 

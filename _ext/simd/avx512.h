@@ -11,6 +11,11 @@ INLINE u32v zip_low32(u32v a, u32v b) { return (u32v)_mm512_unpacklo_epi32((__m5
 INLINE u32v zip_high32(u32v a, u32v b) { return (u32v)_mm512_unpackhi_epi32((__m512i)a, (__m512i)b); }
 INLINE u32v zip_low64(u32v a, u32v b) { return (u32v)_mm512_unpacklo_epi64((__m512i)a, (__m512i)b); }
 INLINE u32v zip_high64(u32v a, u32v b) { return (u32v)_mm512_unpackhi_epi64((__m512i)a, (__m512i)b); }
+INLINE u32v evens128(u32v a, u32v b) { return (u32v)_mm512_shuffle_i32x4((__m512i)a, (__m512i)b, 0x88); }
+INLINE u32v odds128(u32v a, u32v b) { return (u32v)_mm512_shuffle_i32x4((__m512i)a, (__m512i)b, 0xDD); }
+
+/* GCC and clang both make one vprold of this. */
+INLINE u32v rotate_left(u32v a, int bits) { return a << bits | a >> (32 - bits); }
 
 INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm512_mul_epu32((__m512i)a, (__m512i)b); }
 

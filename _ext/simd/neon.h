@@ -12,6 +12,20 @@ INLINE u32v zip_low32(u32v a, u32v b) { return vzip1q_u32(a, b); }
 INLINE u32v zip_high32(u32v a, u32v b) { return vzip2q_u32(a, b); }
 INLINE u32v zip_low64(u32v a, u32v b) { return (u32v)vzip1q_u64((uint64x2_t)a, (uint64x2_t)b); }
 INLINE u32v zip_high64(u32v a, u32v b) { return (u32v)vzip2q_u64((uint64x2_t)a, (uint64x2_t)b); }
+INLINE u32v evens128(u32v a, u32v b) { return (void)b, a; }
+INLINE u32v odds128(u32v a, u32v b) { return (void)a, b; }
+
+/* A shift that inserts takes only a literal count. */
+INLINE u32v rotate_left(u32v a, int bits) {
+    const u32v bytes = {0x02010003, 0x06050407, 0x0A09080B, 0x0E0D0C0F};
+    switch (bits) {
+    case 7: return vsriq_n_u32(a << 7, a, 25);
+    case 8: return (u32v)vqtbl1q_u8((uint8x16_t)a, (uint8x16_t)bytes);
+    case 12: return vsriq_n_u32(a << 12, a, 20);
+    case 16: return (u32v)vrev32q_u16((uint16x8_t)a);
+    default: return a << bits | a >> (32 - bits);
+    }
+}
 
 INLINE u64v multiply_low64(u64v a, u64v b) {
     return (u64v)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b));

@@ -11,6 +11,10 @@ INLINE u32v zip_low32(u32v a, u32v b) { return (u32v){a[0], b[0], a[1], b[1]}; }
 INLINE u32v zip_high32(u32v a, u32v b) { return (u32v){a[2], b[2], a[3], b[3]}; }
 INLINE u32v zip_low64(u32v a, u32v b) { return (u32v)(u64v){((u64v)a)[0], ((u64v)b)[0]}; }
 INLINE u32v zip_high64(u32v a, u32v b) { return (u32v)(u64v){((u64v)a)[1], ((u64v)b)[1]}; }
+INLINE u32v evens128(u32v a, u32v b) { return (void)b, a; }
+INLINE u32v odds128(u32v a, u32v b) { return (void)a, b; }
+
+INLINE u32v rotate_left(u32v a, int bits) { return a << bits | a >> (32 - bits); }
 
 INLINE u64v multiply_low64(u64v a, u64v b) { return (a & UINT32_MAX) * (b & UINT32_MAX); }
 

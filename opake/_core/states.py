@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from opake._core.checks import integer, integer_between, shown, wrong_type
-from opake._core.keys import RngKey
+from opake._core.keys import Key, RngKey, SecretKey
+from opake._core.secret_keys import secret_from_text, secret_text
 from opake.exceptions import ConfigurationError
 
 STATE_VERSION = 1
@@ -30,18 +31,20 @@ def stored_state(state: object, *fields: str) -> Mapping[str, Any]:
     return state
 
 
-def key_fields(key: RngKey) -> dict[str, Any]:
+def key_fields(key: Key) -> dict[str, Any]:
     """A key as the entries of a state: text, which no JSON library can round."""
-    return {"key": f"philox:{key.seed:016x}"}
+    return {"key": secret_text(key) if isinstance(key, SecretKey) else f"philox:{key.seed:016x}"}
 
 
-def released_key_fields(key: RngKey) -> dict[str, Any]:
+def released_key_fields(key: Key) -> dict[str, Any]:
     """The same for the two formats whose readers look for an integer seed."""
-    return {"seed": key.seed}
+    return key_fields(key) if isinstance(key, SecretKey) else {"seed": key.seed}
 
 
-def stored_key(state: Mapping[str, Any]) -> RngKey:
-    """Reads what either of those wrote."""
+def stored_key(state: Mapping[str, Any]) -> Key:
+    """Reads what either of those wrote. No error repeats the text, which may be most of a secret."""
+    if secret := secret_from_text(state.get("key")):
+        return secret
     if "seed" in state:
         # A seed that passed through a float, or was cut short, must not become another key.
         return RngKey(integer_between(state["seed"], "state['seed']", 0, 2**64 - 1))

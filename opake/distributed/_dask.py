@@ -9,17 +9,16 @@ from numpy.typing import NDArray
 from opake._arrays import check_memory
 from opake._core.checks import ShapeLike, logical_shape
 from opake._core.dtypes import TYPES
-from opake._core.keys import source_of
+from opake._core.keys import Key, SecretKey, source_of
 from opake._core.optional import require
 from opake._planning.selection import offsets
 from opake.distributed._split_draw import SplitDraw, split_draw, unbound
 from opake.exceptions import ConfigurationError, InputTypeError
-from opake.random import RngKey
 
 
 def dask_array(
     draw: Callable[..., Any],
-    key: RngKey,
+    key: Key,
     shape: ShapeLike,
     *,
     chunks: Any = "auto",
@@ -34,7 +33,7 @@ def dask_array(
     ----------
     draw : callable
         An element-wise draw of `opake.random`, such as `normal`, or a function with its arguments.
-    key : RngKey
+    key : RngKey or SecretKey
     shape : int or tuple of ints
     chunks : optional
         Anything that Dask takes as chunks, for the result's shape.
@@ -65,7 +64,9 @@ def dask_array(
     source = _Source(whole)
     lengths = _chunk_lengths(dask_arrays, chunks, source)
     values = sorted((whole.scalars | whole.arrays).items())
-    token = dask_base.tokenize(draw, source_of(key), lengths, whole.dtype, whole.offset, values)
+    # A secret key gives Dask a one-way fingerprint of itself.
+    named = key if isinstance(key, SecretKey) else source_of(key)
+    token = dask_base.tokenize(draw, named, lengths, whole.dtype, whole.offset, values)
     return dask_arrays.from_array(
         source,
         lengths,

@@ -9,11 +9,11 @@ import numpy as np
 from opake import _arrays
 from opake._core.checks import wrong_type
 from opake._core.eager import eager
+from opake._core.keys import Key
 from opake._core.optional import require
 from opake._planning.selection import offsets
 from opake.distributed._split_draw import split_draw, unbound
 from opake.exceptions import ConfigurationError
-from opake.random import RngKey
 
 Tensor = TypeVar("Tensor")
 
@@ -22,7 +22,7 @@ Runs: TypeAlias = list[range]
 
 
 def fill_dtensor(
-    draw: Callable[..., Any], key: RngKey, tensor: Tensor, **parameters: Any
+    draw: Callable[..., Any], key: Key, tensor: Tensor, **parameters: Any
 ) -> Tensor:
     """Fill a DTensor in place, so that the whole equals the same draw on one device.
 
@@ -33,7 +33,7 @@ def fill_dtensor(
     ----------
     draw : callable
         An element-wise draw of `opake.random`, such as `normal`, or a function with its arguments.
-    key : RngKey
+    key : RngKey or SecretKey
     tensor : torch.distributed.tensor.DTensor
         Its placements may be ``Shard``, ``Replicate``, and the strided shards that FSDP makes over
         tensor parallelism. Others, such as ``Partial``, are refused. If it requires grad, call
@@ -52,7 +52,7 @@ def fill_dtensor(
 
 
 @eager
-def _fill(draw: Callable[..., Any], key: RngKey, tensor: Any, parameters: dict[str, Any]) -> None:
+def _fill(draw: Callable[..., Any], key: Key, tensor: Any, parameters: dict[str, Any]) -> None:
     torch = require("torch", "torch")
     if not isinstance(tensor, require("torch.distributed.tensor", "torch").DTensor):
         raise wrong_type("tensor", "a DTensor (a draw's `out` takes other tensors)", tensor)

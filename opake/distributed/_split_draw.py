@@ -13,18 +13,17 @@ from opake import random
 from opake._arrays import readable, stored_on_host, to_host
 from opake._core.checks import check_broadcast, check_size
 from opake._core.dtypes import element_type
-from opake._core.keys import source_of
+from opake._core.keys import Key, source_of
 from opake._distributions import PUBLIC
 from opake._planning.operands import whole_numbers
 from opake._planning.plan import plan
 from opake.exceptions import ConfigurationError, InputTypeError
-from opake.random import RngKey
 
 
 @dataclass(frozen=True)
 class SplitDraw:
     draw: Callable[..., Any]
-    key: RngKey
+    key: Key
     #: That of the offsets, then the logical shape.
     shape: tuple[int, ...]
     #: The name of the element type.
@@ -64,7 +63,7 @@ def unbound(
 
 def split_draw(
     draw: Callable[..., Any],
-    key: RngKey,
+    key: Key,
     shape: tuple[int, ...],
     offset: int | NDArray[Any],
     parameters: Mapping[str, Any],

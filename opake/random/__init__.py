@@ -17,18 +17,21 @@ from opake.random._folding import fold_in as fold_in
 from opake.random._keys import RESERVED_TAGS as RESERVED_TAGS
 from opake.random._keys import key as key
 from opake.random._keys import random_key as random_key
+from opake.random._keys import secret_key as secret_key
 from opake.random._keys import split as split
 from opake.random._sampling import categorical as categorical
 from opake.random._sampling import permutation as permutation
 from opake.random._torch import generator_from_key as generator_from_key
 from opake.random._torch import set_reproducible_pytorch_seed as set_reproducible_pytorch_seed
 from opake.random.types import RngKey as RngKey
+from opake.random.types import SecretKey as SecretKey
 
 # mypy cannot see the draws in this list, and would hide them. It goes by the imports above.
 if not TYPE_CHECKING:
     __all__ = [
         "RESERVED_TAGS",
         "RngKey",
+        "SecretKey",
         "categorical",
         "default_rng",
         "fold_in",
@@ -36,6 +39,7 @@ if not TYPE_CHECKING:
         "key",
         "permutation",
         "random_key",
+        "secret_key",
         "set_reproducible_pytorch_seed",
         "split",
         *_draws.__all__,

@@ -42,7 +42,7 @@ def add_normal(
 
     Parameters
     ----------
-    key : RngKey
+    key : RngKey or SecretKey
     values : NumPy array, torch tensor or CUDA array of floats
     std : float or array, default 1
     offset : int or array of ints, default 0

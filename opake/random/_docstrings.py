@@ -8,7 +8,7 @@ _TEMPLATE = """{summary}
 
 Parameters
 ----------
-key : RngKey
+key : RngKey or SecretKey
     The same key always gives the same values.
 shape : int or tuple of ints, optional
     The logical array's shape. It defaults to `out`'s, or else to that of the distribution's

@@ -1,4 +1,4 @@
 from opake._core.checks import Integer
-from opake._core.keys import RngKey
+from opake._core.keys import SomeKey
 
-def fold_in(rng_key: RngKey, *data: Integer | str) -> RngKey: ...
+def fold_in(rng_key: SomeKey, *data: Integer | str) -> SomeKey: ...

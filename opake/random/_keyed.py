@@ -8,7 +8,7 @@ from opake import _arrays
 from opake._core.checks import ShapeLike
 from opake._core.distribution import Distribution
 from opake._core.eager import eager
-from opake._core.keys import RngKey
+from opake._core.keys import Key
 from opake._planning.plan import plan, run
 from opake._planning.selection import Region
 from opake.random._docstrings import docstring
@@ -32,7 +32,7 @@ def _parameter_values(distribution: Distribution, given: dict[str, Any]) -> list
 
 def keyed(distribution: Distribution) -> Callable[..., Any]:
     def draw(
-        key: RngKey,
+        key: Key,
         shape: ShapeLike | None = None,
         *,
         dtype: Any = None,

@@ -4,7 +4,8 @@ import secrets
 
 from opake._core.checks import Integer, integer, shown
 from opake._core.eager import eager
-from opake._core.keys import RngKey, checked_key
+from opake._core.keys import RngKey, SecretKey, SomeKey, checked_key
+from opake._core.secret_keys import SECRET_BYTES
 from opake.exceptions import ConfigurationError
 from opake.random._folding import fold_in
 
@@ -51,7 +52,21 @@ def random_key() -> RngKey:
 
 
 @eager
-def split(rng_key: RngKey, num: Integer = 2) -> tuple[RngKey, ...]:
+def secret_key() -> SecretKey:
+    """Make a key from 256 bits of the system's entropy, for values that nobody may predict.
+
+    >>> from opake.random import normal
+    >>> secret = secret_key()
+    >>> secret
+    SecretKey(<hidden>)
+    >>> bool((normal(secret, 3) == normal(secret, 3)).all())
+    True
+    """
+    return SecretKey(secrets.token_bytes(SECRET_BYTES))
+
+
+@eager
+def split(rng_key: SomeKey, num: Integer = 2) -> tuple[SomeKey, ...]:
     """Derive `num` independent keys, at most 2**20. Key ``j`` is ``fold_in(rng_key, j)``.
 
     >>> weights, dropout = split(key(0))

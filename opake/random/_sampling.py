@@ -17,13 +17,14 @@ from opake._core.checks import (
     logical_shape,
 )
 from opake._core.eager import eager
-from opake._core.keys import Key, source_of
+from opake._core.keys import Key, SecretKey, source_of
 from opake._core.native import address
 from opake._core.views import View, broadcast_strides, stored_shape
 from opake._planning.operands import real_operand
 from opake._planning.selection import Region, offsets, positions_in
 from opake.exceptions import ConfigurationError
 from opake.random._draws import bits, uniform
+from opake.random._sorted_orders import MOST_SORTED, sorted_order
 
 # A Feistel network mixes tiny domains poorly, so these are sorted instead. Part of the stream.
 _LARGEST_SORTED = 256
@@ -37,14 +38,15 @@ def permutation(
 
     Parameters
     ----------
-    key : RngKey
+    key : RngKey or SecretKey
     n : int
-        At most 2**56.
+        At most 2**56, or 2**32 under a secret key.
     offset : int or array of ints, default 0
         Picks an independent permutation, such as an epoch's. An array gives one for each entry.
     region : slice, int or array of ints, optional
         Return only these positions, at the cost of those alone if `n` is above 256. An array
-        may have any shape, repeat positions, and count from the end.
+        may have any shape, repeat positions, and count from the end. Under a secret key each call
+        takes time in proportion to `n`, so keep the whole order if you will read it often.
 
     Returns
     -------
@@ -58,6 +60,11 @@ def permutation(
     """
     source = source_of(key)
     count = integer_between(n, "n", 0, MAX_ELEMENTS)
+    is_secret = isinstance(key, SecretKey)
+    if is_secret and count > MOST_SORTED:
+        raise ConfigurationError(
+            f"n may be at most 2**32 under a SecretKey, whose permutations are sorted, not {count}"
+        )
     streams = np.asarray(offsets(offset))
     lengths, positions = positions_in(count, ... if region is None else region)
     shape = streams.shape + lengths
@@ -70,7 +77,10 @@ def permutation(
         return np.take(orders, positions, axis=-1).astype(np.int64, copy=False).reshape(shape)
     result = np.empty(shape, np.int64)
     for stream, row in zip(streams, result.reshape(streams.size, -1), strict=True):
-        threads.run(sampling.Permute(source, int(stream) % 2**64, count, positions, row))
+        if is_secret:  # the network is not cryptographic
+            sorted_order(key, count, int(stream), positions, row)
+        else:
+            threads.run(sampling.Permute(source, int(stream) % 2**64, count, positions, row))
     return result
 
 
@@ -84,7 +94,7 @@ def categorical(
 
     Parameters
     ----------
-    key : RngKey
+    key : RngKey or SecretKey
     logits : array
         Log-probabilities, up to a constant. ``-inf`` is never chosen. NaN, ``+inf`` and a row of
         nothing but ``-inf`` are errors.

@@ -1,5 +1,5 @@
 """The types that `opake.random` takes and returns."""
 
-from opake._core.keys import RngKey
+from opake._core.keys import RngKey, SecretKey
 
-__all__ = ["RngKey"]
+__all__ = ["RngKey", "SecretKey"]

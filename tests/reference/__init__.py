@@ -1,7 +1,8 @@
 """The specification in plain NumPy. It shares no code with opake, and reads its coefficients.
 
 Each draw takes a seed, offsets and element indices that broadcast together. bfloat16 results are
-held in float32. The draws of every module here are gathered under this package's name.
+held in float32. A seed of 32 bytes is a secret key. The draws of every module here are gathered
+under this package's name.
 """
 
 import importlib

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.reference.chacha import secret_block
+
 M0, M1, LOW = 0xD2511F53, 0xCD9E8D57, 0xFFFFFFFF
 
 
@@ -26,6 +28,8 @@ def fold_in(seed, value):
             return b"s" + item.encode() + b"|"
         return b"i" + (item % 2**128).to_bytes(16, "little") + b"|"
 
+    if isinstance(seed, bytes):
+        return hashlib.blake2b(record(value), digest_size=32, key=seed).digest()
     digest = hashlib.blake2b(record(seed) + record(value), digest_size=8).digest()
     return int.from_bytes(digest, "little")
 
@@ -40,6 +44,8 @@ def u64(numbers):
 def block(seed, offset, number):
     """The four words of each block, along a new first axis."""
     offset, number = np.broadcast_arrays(u64(offset), u64(number))
+    if isinstance(seed, bytes):
+        return secret_block(seed, offset, number)
     c0, c1, c2, c3 = number & LOW, number >> 32, offset & LOW, offset >> 32
     k0, k1 = seed & LOW, seed >> 32 & LOW
     for _ in range(10):
@@ -208,7 +214,7 @@ def categorical(seed, offset, logits, shape):
 
 
 def permutation(seed, offset, n, positions):
-    if n <= 256:
+    if n <= 256 or isinstance(seed, bytes):
         return np.argsort(bits(seed, offset, np.arange(n), "uint64"), kind="stable")[positions]
     keys = word(seed, offset, np.arange(32))
     column_bits = (n - 1).bit_length() // 2

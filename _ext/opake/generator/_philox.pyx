@@ -18,7 +18,7 @@ import operator
 
 from opake.generator import _pickling, _sequential, _state
 from opake._core.checks import integer, integer_between, unsigned64
-from opake._core.keys import RngKey, Source, seed_of
+from opake._core.keys import RngKey, SecretKey, Source, seed_of
 from opake.exceptions import ConfigurationError
 
 cdef enum:
@@ -65,8 +65,8 @@ cdef class Philox4x32(BitGenerator):
         if key is not None:
             if seed is not None:
                 raise ConfigurationError("seed and key cannot both be given")
-            key = seed_of(key) if isinstance(key, RngKey) else unsigned64(key, "key")
-        elif isinstance(seed, RngKey):
+            key = seed_of(key) if isinstance(key, (RngKey, SecretKey)) else unsigned64(key, "key")
+        elif isinstance(seed, (RngKey, SecretKey)):
             key = seed_of(seed, "seed")
         else:
             seed = _state.seed_sequence(seed)

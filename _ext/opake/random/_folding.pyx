@@ -6,10 +6,11 @@ from libc.string cimport memcpy
 from hashlib import blake2b
 
 from opake._core.checks import integer, shown
-from opake._core.keys import RngKey, checked_key
+from opake._core.keys import RngKey, SecretKey, checked_key
 from opake.exceptions import ConfigurationError
 
 cdef object new_hasher = blake2b(digest_size=8).copy
+cdef object set_secret = SecretKey._secret.__set__
 
 
 def fold_in(rng_key, *data):
@@ -19,6 +20,7 @@ def fold_in(rng_key, *data):
 
     Integers, in [-2**127, 2**127), are for steps, ranks and workers. Fold a string tag first to
     keep one use of a key apart from every other; `RESERVED_TAGS` lists those that are taken.
+    A `SecretKey` gives a `SecretKey`, which reveals neither its parent nor its siblings.
 
     >>> from opake.random import key
     >>> fold_in(key(42), "mylab.noise", 7) == fold_in(fold_in(key(42), "mylab.noise"), 7)
@@ -28,6 +30,8 @@ def fold_in(rng_key, *data):
         checked_key(rng_key, "rng_key")
     if not data:
         raise ConfigurationError("data is empty: fold_in needs at least one integer or string")
+    if type(rng_key) is not RngKey and isinstance(rng_key, SecretKey):
+        return fold_secret(rng_key._secret, data)
     cdef uint64_t seed = rng_key.seed
     cdef bytes digest
     for value in data:
@@ -39,6 +43,14 @@ def fold_in(rng_key, *data):
     folded = object.__new__(RngKey)
     fields = folded.__dict__
     fields["seed"], fields["impl"] = seed, rng_key.impl
+    return folded
+
+
+cdef fold_secret(bytes secret, tuple data):
+    for value in data:
+        secret = blake2b(record(value) + b"|", digest_size=32, key=secret).digest()
+    folded = object.__new__(SecretKey)
+    set_secret(folded, secret)
     return folded
 
 

@@ -4,6 +4,7 @@ cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.ref cimport PyObject
 from libc.stdint cimport UINT64_MAX, int64_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu cimport small_jobs as small
@@ -17,6 +18,7 @@ from opake._core import checks, dtypes, keys
 cnp.import_array()
 
 cdef object RngKey = keys.RngKey, DEFAULT_IMPL = keys.DEFAULT_IMPL, MAX_ELEMENTS = checks.MAX_ELEMENTS
+cdef object SecretKey = keys.SecretKey
 
 # Where each argument goes. The distribution's parameters follow.
 cdef enum:
@@ -30,6 +32,23 @@ cdef inline bint read_offset(value, int64_t *to) except -1:
     if type(value) is not int or not 0 <= value <= UINT64_MAX:
         return False
     to[0] = <int64_t><uint64_t>value
+    return True
+
+
+cdef inline bint open_key(key, c.word_source *to) except -1:
+    cdef uint64_t words[c.MOST_KEY_WORDS]
+    cdef bytes secret
+    if type(key) is RngKey:
+        words[0] = key.seed
+        c.source_open(to, c.PHILOX, words)
+        return key.impl == DEFAULT_IMPL
+    if type(key) is not SecretKey:
+        return False
+    secret = key._secret
+    if len(secret) != sizeof(words):
+        return False
+    memcpy(words, <char *>secret, sizeof(words))
+    c.source_open(to, c.CHACHA20, words)
     return True
 
 
@@ -73,7 +92,7 @@ cdef class SmallDraws:
             given[<int>place] = value
         key, shape, dtype = positional[0], <object>given[<int>SHAPE], <object>given[<int>DTYPE]
         out = <object>given[<int>OUT]
-        if type(key) is not RngKey or <object>given[<int>REGION] is not None or <object>given[<int>DEVICE] is not None:
+        if <object>given[<int>REGION] is not None or <object>given[<int>DEVICE] is not None:
             return None
         if out is not None:
             if not (cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out)):
@@ -83,13 +102,12 @@ cdef class SmallDraws:
         if not (dtype is None or type(dtype) is str or type(dtype) is type or isinstance(dtype, cnp.dtype)):
             return None
         cdef Typed typed = self.types.get(dtype)
-        if typed is None or key.impl != DEFAULT_IMPL:
+        cdef c.fill_job job
+        if typed is None or not open_key(key, &job.source):
             return None
 
-        cdef c.fill_job job
         cdef small.small_shape whole, common, own
         cdef int64_t offset
-        cdef uint64_t seed = key.seed
         job.recipe, job.block, job.shift = typed.recipe, 0, 0
         if not (read_offset(<object>given[<int>OFFSET], &offset)
                 and small.take_operands(&job, given + <int>PARAMETERS, &common)):
@@ -113,7 +131,6 @@ cdef class SmallDraws:
             return None
         if out is None:
             out = cnp.PyArray_SimpleNew(whole.ndim, whole.lengths, typed.type_number)
-        c.source_open(&job.source, c.PHILOX, &seed)
         job.start[<int>c.OUT], job.start[<int>c.OFFSET] = <uintptr_t>cnp.PyArray_DATA(out), offset
         if whole.size < c.WORTH_RELEASING_GIL:
             fill_here(&job, whole.size)

@@ -9,7 +9,7 @@ cdef extern from "kernels/interface.h" nogil:
     const uint64_t SWITCH_FLAG
 
     ctypedef enum cipher_id:
-        PHILOX
+        PHILOX, CHACHA20
 
     ctypedef enum transform_id:
         BITS_32, UNIFORM_32, UNIFORM_64, NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64

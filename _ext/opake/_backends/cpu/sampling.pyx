@@ -3,7 +3,7 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source
@@ -66,6 +66,24 @@ cdef class Permute(Task):
         if at.listed:
             at.listed += begin
         permute(kernels(), &self.source, self.offset, self.n, at, count, self.out + begin)
+
+
+def count_buckets(const uint64_t[::1] words, int shift, uint32_t[::1] counts):
+    """A word's bucket is what `shift` leaves of it."""
+    cdef size_t i
+    with nogil:
+        for i in range(<size_t>words.shape[0]):
+            counts[words[i] >> shift] += 1
+
+
+def find_in_buckets(const uint64_t[::1] words, int shift, const uint8_t[::1] wanted, int64_t[::1] places):
+    """Lists the words whose buckets are wanted, and returns how many there are."""
+    cdef size_t i, found = 0
+    with nogil:
+        for i in range(<size_t>words.shape[0]):
+            places[found] = i
+            found += wanted[words[i] >> shift]
+    return found
 
 
 cdef inline int64_t place(const int64_t[:, ::1] axes, int track, int64_t number) noexcept nogil:
