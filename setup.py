@@ -31,6 +31,9 @@ def generated_headers() -> list[str]:
     package = sys.modules["opake"] = ModuleType("opake")
     package.__path__ = [os.path.abspath("opake")]
     distributions = import_module("opake._distributions").DISTRIBUTIONS.values()
+    import_module("opake._backends.emitters.public_c").write_interface(
+        distributions, Path("_ext/public/opake.h.in"), Path("opake/include")
+    )
     emitter = import_module("opake._backends.emitters.c_sources")
     return [str(path) for path in emitter.write_headers(distributions, Path("build"))]
 
@@ -56,6 +59,7 @@ setup(
         [
             extension("_backends.cpu.engine", "engine", "kernels"),
             extension("_backends.cpu.sampling", "sampling"),
+            extension("_backends.cpu.rows"),
             extension("_arrays.nesting"),
             extension("_backends.cpu.weighted"),
             extension("_core.eager"),

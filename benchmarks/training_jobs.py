@@ -15,7 +15,7 @@ from opake.random import categorical, key, permutation
 KEY = key(42)
 
 
-def _resnet50_shapes() -> Iterator[tuple[int, ...]]:
+def resnet50_shapes() -> Iterator[tuple[int, ...]]:
     """The 161 parameters, of 25,557,032 elements in all."""
     convolutions, inputs = [(64, 3, 7)], 64
     for width, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
@@ -41,7 +41,7 @@ def jobs() -> Iterator[Job]:
     }
     yield Job("categorical, 10^6 of 50,000", 10**6, partial(categorical, KEY, logits, 10**6), peers)
 
-    grads, std = [torch.ones(shape) for shape in _resnet50_shapes()], 1.1
+    grads, std = [torch.ones(shape) for shape in resnet50_shapes()], 1.1
     count = sum(g.numel() for g in grads)
     noise_fn, state = gaussian_noise(noise_multiplier=std, key=KEY)
     peers = {"torch": lambda: [g + std * torch.randn_like(g) for g in grads]}

@@ -16,6 +16,7 @@ except ModuleNotFoundError as error:
 
 from opake import exceptions, random
 from opake._backends.cpu.threads import get_num_threads, set_num_threads
+from opake._core.include import get_include
 from opake._core.naming import keep_released_names, publish
 from opake._version import __version__
 from opake.generator import Generator, Philox4x32, PortableGenerator, default_rng, portable_rng
@@ -27,6 +28,7 @@ __all__ = [
     "__version__",
     "default_rng",
     "exceptions",
+    "get_include",
     "get_num_threads",
     "portable_rng",
     "random",

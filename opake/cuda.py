@@ -1,57 +1,47 @@
 """Device functions for your own Numba CUDA kernels. They need no array of states.
 
 Each is a pure function of a key's seed, an offset and an index, which may be integers of any
-type. The values are those of `opake.random`, bit for bit, even with ``fastmath=True``. Pass the
-seed to a kernel as ``numpy.uint64(key.seed)``.
+type, and then the distribution's parameters: ``gamma_float64(seed, offset, index, a)``. The values
+are those of `opake.random`, bit for bit, even with ``fastmath=True``. Pass the seed to a kernel as
+``numpy.uint64(key.seed)``.
+
+A kernel cannot raise, so a bad parameter gives NaN, the lowest int64, or False.
 """
 
-from opake._backends.cuda import floats
-from opake._backends.cuda.numba_hooks import cuda, device_function
-from opake._backends.cuda.registers import Register, choose
-from opake._backends.cuda.words import Block
-from opake._core.dtypes import TYPES
+from typing import Any
 
-__all__ = ["normal_float32", "normal_float64", "philox_block", "uniform_float32", "uniform_float64"]
+from opake._backends.cuda.numba_hooks import cuda, device_function
+from opake._backends.llvm.flow import replaced_if
+from opake._backends.llvm.registers import Register
+from opake._backends.llvm.scalars import Call, philox_origin
+from opake._core.scalar_functions import ScalarFunction, scalar_functions
+from opake._distributions import PUBLIC
 
 
 @device_function(cuda.types.UniTuple(cuda.types.uint32, 4))
 def philox_block(seed: Register, offset: Register, index: Register) -> list[Register]:
     """A tuple of four uint32: elements ``4 * index`` onwards of ``bits(key, offset=offset)``."""
-    return _block(seed, offset, index).words()
+    return philox_origin(seed, offset).later(index).words()
 
 
-@device_function(cuda.types.float32)
-def uniform_float32(seed: Register, offset: Register, index: Register) -> Register:
-    """Element `index` of ``uniform(key, offset=offset)``, which lies in [0, 1)."""
-    word = _half(_half(_block(seed, offset, index >> 2).words(), index & 2), index & 1)
-    return floats.uniforms(word, TYPES["float32"])[0]
+def _on_device(function: ScalarFunction) -> Any:
+    element = function.element
+
+    def draw(*arguments: Register) -> Register:
+        call = Call(function, *arguments)
+        if call.has_defaults:
+            return call.value()
+        return replaced_if(call.broken_rules().equals(0), [call.marker()], lambda: [call.value()])[
+            0
+        ]
+
+    draw.__name__, draw.__doc__ = function.name, function.docstring
+    vars(draw)["__signature__"] = function.signature
+    result = cuda.types.boolean if element.kind == "b" else getattr(cuda.types, element.name)
+    return device_function(result, [p.name for p in function.parameters if p.kind == "real"])(draw)
 
 
-@device_function(cuda.types.float64)
-def uniform_float64(seed: Register, offset: Register, index: Register) -> Register:
-    """Element `index` of ``uniform(key, dtype="float64", offset=offset)``."""
-    pair = _half(_block(seed, offset, index >> 1).words(), index & 1)
-    return floats.uniforms(pair, TYPES["float64"])[0]
+_FUNCTIONS = {each.name: _on_device(each) for each in scalar_functions(PUBLIC.values())}
+globals().update(_FUNCTIONS)
 
-
-@device_function(cuda.types.float32)
-def normal_float32(seed: Register, offset: Register, index: Register) -> Register:
-    """Element `index` of ``normal(key, offset=offset)``, a standard normal."""
-    pair = _half(_block(seed, offset, index >> 2).words(), index & 2)
-    return _half(floats.normal_pair32(*pair), index & 1)[0]
-
-
-@device_function(cuda.types.float64)
-def normal_float64(seed: Register, offset: Register, index: Register) -> Register:
-    """Element `index` of ``normal(key, dtype="float64", offset=offset)``."""
-    words = _block(seed, offset, index >> 1).words()
-    return _half(floats.normals(words, TYPES["float64"]), index & 1)[0]
-
-
-def _block(seed: Register, offset: Register, number: Register) -> Block:
-    return Block("philox", [seed], offset, number)
-
-
-def _half(values: list[Register], second: Register) -> list[Register]:
-    middle = len(values) // 2
-    return [choose(second > 0, values[middle + k], values[k]) for k in range(middle)]
+__all__ = ["philox_block", *_FUNCTIONS]

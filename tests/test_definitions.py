@@ -55,10 +55,9 @@ def test_a_draw_has_a_summary_and_an_example_of_its_own(name):
     assert getattr(opake.random, name).__doc__.startswith(own.splitlines()[0])
 
 
-def test_the_stub_is_current():
-    assert Path(opake.random.__file__).with_name("_draws.pyi").read_text() == write_stubs.stub(), (
-        "run python -m tools.write_stubs"
-    )
+def test_the_stubs_are_current():
+    for path, text in write_stubs.stubs().items():
+        assert path.read_text() == text, "run python -m tools.write_stubs"
 
 
 @pytest.mark.parametrize("name", ["opake", "opake.random", "opake.distributed", "opake.onnx"])

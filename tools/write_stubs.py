@@ -1,12 +1,15 @@
-"""Writes the types of the keyed draws from their definitions: python -m tools.write_stubs"""
+"""Writes the types of the draws from their definitions: python -m tools.write_stubs"""
 
 from pathlib import Path
 
 from opake._core.distribution import Distribution
 from opake._core.dtypes import SPELLINGS
+from opake._core.scalar_functions import python_type, scalar_functions
 from opake._distributions import PUBLIC
 
-STUB = Path(__file__).parents[1] / "opake" / "random" / "_draws.pyi"
+PACKAGE = Path(__file__).parents[1] / "opake"
+
+_CHANGES = "add_normal", "dropout", "stochastic_round"
 
 _HEAD = """\
 # Written by tools/write_stubs.py.
@@ -92,12 +95,62 @@ def _declarations(draw: Distribution) -> str:
     return "\n".join([*lines, ""])
 
 
-def stub() -> str:
+def _keyed_stub() -> str:
     names = f"__all__ = {sorted(['add_normal', *PUBLIC])}\n".replace("'", '"')
     return "\n".join(
         [_HEAD, "".join(map(_spellings, _NUMPY_TYPES)), names, *map(_declarations, PUBLIC.values())]
     )
 
 
+def _scalar_stub(*more: str) -> str:
+    results = {"f": "float", "b": "bool"}
+    lines = [_HEAD.partition("# mypy")[0] + "from typing import Any, SupportsIndex", ""]
+    place = "seed: SupportsIndex, offset: SupportsIndex"
+    lines += [f"def philox_block({place}, index: SupportsIndex) -> tuple[Any, Any, Any, Any]: ..."]
+    lines += [f"def {name}({place}, start: SupportsIndex, out: Any) -> None: ..." for name in more]
+    for function in scalar_functions(PUBLIC.values()):
+        own = [
+            f", {p.name}: {python_type(p)}{'' if p.default is None else f' = {p.default}'}"
+            for p in function.parameters
+        ]
+        result = results.get(function.element.kind, "int")
+        lines.append(
+            f"def {function.name}({place}, index: SupportsIndex{''.join(own)}) -> {result}: ..."
+        )
+    return "\n".join([*lines, ""])
+
+
+def _torch_stub() -> str:
+    lines = [
+        _HEAD.partition("# mypy")[0] + "from typing import Any",
+        "",
+        "from torch import Tensor",
+        "",
+        "from opake._core.keys import RngKey",
+        *[f"from opake.torch._changes import {n} as {n}" for n in _CHANGES],
+        "from opake.torch._init import init_ as init_",
+        "",
+    ]
+    rest = "dtype: Any = None, offset: Any = 0, region: Any = None, out: Tensor | None = None"
+    for draw in PUBLIC.values():
+        own = "".join(
+            f"{p.name}: Any{' = ...' * (p.default is not None)}, " for p in draw.parameters
+        )
+        arguments = f"key: RngKey, shape: Any = None, *, {own}{rest}, device: Any = None"
+        lines += [f"def {draw.name}({arguments}) -> Tensor: ..."] * (not draw.is_vector)
+    return "\n".join([*lines, ""])
+
+
+def stubs() -> dict[Path, str]:
+    fills = "fill_exponential", "fill_normal", "fill_uniform"
+    return {
+        PACKAGE / "random/_draws.pyi": _keyed_stub(),
+        PACKAGE / "cuda.pyi": _scalar_stub(),
+        PACKAGE / "numba/__init__.pyi": _scalar_stub(*fills),
+        PACKAGE / "torch/__init__.pyi": _torch_stub(),
+    }
+
+
 if __name__ == "__main__":
-    STUB.write_text(stub())
+    for path, text in stubs().items():
+        path.write_text(text)

@@ -5,17 +5,22 @@
 enum { CHACHA_STEP = SHEET_BLOCKS * LANES }; /* in blocks */
 _Static_assert(BATCH_BLOCKS % CHACHA_STEP == 0, "a whole batch should be whole steps");
 
-/* A quarter of the four quarter rounds of the columns, or with `slant` 1, of the diagonals. */
-INLINE void mix_rows(u32v *x, int slant, int sum, int addend, int rotated, int bits) {
-#define WORD(row) x[4 * (row) + (k + slant * (row)) % 4]
-    EACH(4) WORD(sum) += WORD(addend);
-    EACH(4) WORD(rotated) = rotate_left(WORD(rotated) ^ WORD(sum), bits);
+/* With sixteen registers, more quarter rounds at once would spill more than they overlap. */
+enum { CHACHA_WAYS = VECTOR_BYTES == 32 ? 2 : 4 };
+
+/* A quarter of some quarter rounds of the columns, or with `slant` 1, of the diagonals. */
+INLINE void mix_rows(u32v *x, int first, int slant, int sum, int addend, int rotated, int bits) {
+#define WORD(row) x[4 * (row) + (first + k + slant * (row)) % 4]
+    EACH(CHACHA_WAYS) WORD(sum) += WORD(addend);
+    EACH(CHACHA_WAYS) WORD(rotated) = rotate_left(WORD(rotated) ^ WORD(sum), bits);
 #undef WORD
 }
 
 INLINE void chacha_round(u32v *x, int slant) {
-    mix_rows(x, slant, 0, 1, 3, 16), mix_rows(x, slant, 2, 3, 1, 12);
-    mix_rows(x, slant, 0, 1, 3, 8), mix_rows(x, slant, 2, 3, 1, 7);
+    _Pragma("GCC unroll 2") for (int first = 0; first < 4; first += CHACHA_WAYS) {
+        mix_rows(x, first, slant, 0, 1, 3, 16), mix_rows(x, first, slant, 2, 3, 1, 12);
+        mix_rows(x, first, slant, 0, 1, 3, 8), mix_rows(x, first, slant, 2, 3, 1, 7);
+    }
 }
 
 /* Writes the sheets in the order that `transpose` took their counters in. */
@@ -41,10 +46,11 @@ static __attribute__((noinline)) void chacha_step(const chacha_key *restrict key
     EACH(COUNTER_WORD) start[k] = SPLAT(u32v, key->words[k]);
     start[12] = counters->c0, start[13] = counters->c1, start[14] = counters->c2, start[15] = counters->c3;
     EACH(SHEET_WORDS) x[k] = start[k];
-    _Pragma("GCC unroll 1") for (int r = 0; r < CHACHA_DOUBLE_ROUNDS; r++) {
+    _Pragma("GCC unroll 2") for (int r = 0; r < CHACHA_DOUBLE_ROUNDS; r++) {
         /* A sheet is one cache line, and a burst of requests would stall. */
         EACH((LANES + 7) / 8) {
-            const size_t line = (r * LANES / 8 + k) % LANES * CACHE_LINE;
+            const size_t line = (r * ((LANES + 7) / 8) + k) * CACHE_LINE;
+            if (line >= LANES * CACHE_LINE) continue;
             __builtin_prefetch((void *)(wanted.first + line), 0, 3);
             __builtin_prefetch((void *)(wanted.second + line), 0, 2);
         }

@@ -91,7 +91,7 @@ static __attribute__((noinline)) void set_up_batch(batch *b, int slots) {
 
 static void repeat_parameters(batch *b, int slots) {
     if (slots <= b->repeated) return;
-    for (int n = b->job->recipe->adds; n < 2; n++)
+    for (int n = b->job->recipe->adds; n < b->job->recipe->setup_count; n++)
         repeat_value(&b->parameters[n], b->job->parameters[n], b->working_size, slots);
     b->repeated = slots;
 }

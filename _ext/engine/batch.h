@@ -22,7 +22,7 @@ typedef struct {
     piece pieces[BATCH_BLOCKS];
     ALIGNED block_counter counters[BATCH_BLOCKS + 1 + SPARE_BLOCKS];
     ALIGNED uint32_t words[4 * (BATCH_BLOCKS + 1 + SPARE_BLOCKS)];
-    batch_values parameters[2], results;
+    batch_values parameters[3], results;
     ALIGNED uint16_t stored[BATCH_WORDS];
 } batch;
 

@@ -28,7 +28,7 @@ typedef struct {
     transform_id transform;
     storage_id storage;
     bool has_arrays, sets_up_batches, has_parameters;
-    uint64_t parameters[2];
+    uint64_t parameters[3];
 
     int axis_count; /* at least 1; a vector draw's classes are one more, after these */
     fill_axis axes[MAX_AXES];

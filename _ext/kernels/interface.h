@@ -43,6 +43,7 @@ static inline void repeat_value(batch_values *to, uint64_t bits, int size, size_
 }
 
 /* `first` and `second` hold the parameters of opake/_core/transforms.py, one for each element.
+ * A third is in the `batch_values` after `second`.
  * The float transforms give their standard form when `second` is NULL. The result is true when
  * Lemire's method may reject a word, which the caller must then check. */
 typedef bool transform_kernel(const uint32_t *words, size_t count, const void *first,
@@ -135,6 +136,11 @@ typedef struct {
     convert_kernel *widen[STORAGE_COUNT];
     void (*feistel)(const feistel_network *network, size_t count, uint64_t *values);
     void (*exponentiate)(size_t count, double lowest, double *values);
+    /* kernels/logits.h explains these. */
+    double (*largest_of)(size_t count, const double *values);
+    size_t (*find_pairs)(const uint32_t *words, size_t count, uint32_t limit, uint16_t *found);
+    uint64_t (*mass_of)(size_t count, const double *logits, double least, double top, double temperature,
+                        double unit);
 } kernel_table;
 
 /* The instruction sets that this processor runs, fastest first; NULL past the last. */

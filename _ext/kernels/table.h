@@ -5,10 +5,12 @@
     static bool name(const uint32_t *words, size_t count, const void *first, const void *second, \
                      void *out)
 
+#include "changes.h"
 #include "feistel.h"
 #include "floats.h"
 #include "integers.h"
 #include "items.h"
+#include "logits.h"
 #include "stages.h"
 
 #include "ciphers/chacha_vectors.h"
@@ -39,4 +41,7 @@
         },                                         \
         .feistel = feistel,                        \
         .exponentiate = exponentiate,              \
+        .largest_of = largest_of,                  \
+        .find_pairs = find_pairs,                  \
+        .mass_of = mass_of,                        \
     }

@@ -117,7 +117,13 @@ def allocate(shape: tuple[int, ...], element: ElementType, device: object = None
 
 def allocate_like(array: View) -> View:
     """A new array of the same library, shape, type and device."""
-    return writable(_known_library(array.owner, "array").empty_like(array.owner))
+    library = _known_library(array.owner, "array")
+    empty = library.empty_like(array.owner)
+    if array.strides is None and is_tensor(empty):  # describing it costs as much as a small draw
+        return View(
+            empty, empty.data_ptr(), array.shape, None, array.type, array.device, array.stream
+        )
+    return writable(empty)
 
 
 def stored_on_host(value: object, name: str) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -147,3 +147,17 @@ def classes_of(shape: tuple[int, ...], name: str) -> int:
     if not shape or shape[-1] == 0:
         raise ConfigurationError(f"{name} needs a last axis of classes, not shape {shape}")
     return shape[-1]
+
+
+def data_size(data_source: Sized, name: str = "data_source") -> int:
+    try:
+        size = len(data_source)
+    except TypeError:
+        raise wrong_type(name, "sized, such as range(n)", data_source) from None
+    except OverflowError:
+        raise ConfigurationError(f"len({name}) must be at most 2**56") from None
+    return integer_between(size, f"len({name})", 1, MAX_ELEMENTS)
+
+
+def positive_count(value: object, name: str) -> int:
+    return integer_between(value, name, 1, 2**63 - 1)

@@ -20,8 +20,9 @@ class Request:
     """Which values a destination gets. Everything here has been checked.
 
     Arrays broadcast against the destination. They are on the host, except that an addend is where
-    the destination is. Each is apart from the destination, or has just the same elements. The
-    classes of a vector draw are an axis like the others here.
+    the destination is, and an offset may be there too, in 64 bits. Each is apart from the
+    destination, or has just the same elements. The classes of a vector draw are an axis like the
+    others here.
     """
 
     distribution: Distribution
@@ -43,6 +44,11 @@ class Request:
     def addend(self) -> View | None:
         first = self.operands[0] if self.distribution.adds else None
         return first if isinstance(first, View) else None
+
+    @property
+    def has_offset_on_gpu(self) -> bool:
+        """It is then ordered on the destination's stream."""
+        return type(self.offset) is View and self.offset.device is not None
 
 
 def is_flat(request: Request, destination: View) -> bool:

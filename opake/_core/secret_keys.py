@@ -1,4 +1,4 @@
-"""Secret keys, and the only three forms in which one leaves its object (docs/spec/secret-keys.md)."""
+"""Secret keys, and the only forms in which one leaves its object (docs/spec/secret-keys.md)."""
 
 import hmac
 import re

@@ -42,7 +42,7 @@ def released_key_fields(key: Key) -> dict[str, Any]:
 
 
 def stored_key(state: Mapping[str, Any]) -> Key:
-    """Reads what either of those wrote. No error repeats the text, which may be most of a secret."""
+    """Reads what either of those wrote. No error repeats the text, which may be a secret."""
     if secret := secret_from_text(state.get("key")):
         return secret
     if "seed" in state:

@@ -1,10 +1,14 @@
-"""The hand-tuned kernels behind the first six draws, and the words that each one takes.
+"""The hand-tuned kernels behind the commonest draws, and the words that each one takes.
 
     uniform      low, high - low       normal     mean, std
     exponential  unused, scale         integers   low, high - low - 1 (unsigned, wrapped)
     bernoulli    the largest word that succeeds, the bits of the working value on success
 
-Those are each family's two parameters. The float families skip them when they are 0 and 1.
+Those are each family's two parameters. The float families skip them when they are 0 and 1. Two more
+families change an array, which takes the place of their first parameter:
+
+    dropout      the array, the scale of what is kept, the largest word that keeps
+    rounding     the array, how many bits are dropped
 """
 
 from typing import NamedTuple
@@ -18,6 +22,8 @@ class Transform(NamedTuple):
     words: int
     #: A sequential generator starts this transform at a multiple of so many words.
     alignment: int = 1
+    #: Only two may differ between the elements.
+    parameter_count: int = 2
 
     @property
     def name(self) -> str:
@@ -52,5 +58,8 @@ TRANSFORMS = {
         Transform("integers", 32, 1),
         Transform("integers", 64, 1),
         Transform("wide_integers", 64, 2),  # where at least one span is past 2**32
+        Transform("dropout", 32, 1, parameter_count=3),
+        Transform("dropout", 64, 1, parameter_count=3),
+        Transform("rounding", 32, 1),
     )
 }

@@ -5,7 +5,7 @@ from opake._core.distribution import FLOATS, INTEGERS, Parameter, Transformed, d
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, constant
 from opake._core.transforms import TRANSFORMS
-from opake._distributions._rounding import floor, small_integer, working_bits
+from opake._distributions._rounding import floor, rounded, small_integer, working_bits, working_type
 from opake._distributions._rules import (
     require_probability,
 )
@@ -33,7 +33,26 @@ def bernoulli(element: ElementType, words: Words, p: Value) -> Transformed:
     [False, True]
     """
     require_probability(p=p)
-    successes = small_integer(floor(p * 2.0**32))
     one = working_bits(constant(1.0), element) if element.kind == "f" else constant(1)
-    parameters = [choose(successes > 0, value, 0) for value in (successes - 1, one)]
-    return Transformed(TRANSFORMS["bernoulli", 8 * element.working_size], parameters)
+    return Transformed(TRANSFORMS["bernoulli", 8 * element.working_size], _coin(p, one))
+
+
+@distribution(
+    Parameter("values", "What is scaled or dropped."),
+    Parameter("p", "The chance of being dropped. It is one number."),
+    types=FLOATS,
+    public=False,
+    adds=True,
+)
+def dropout(element: ElementType, words: Words, values: Value, p: Value) -> Transformed:
+    require_probability(p=p)
+    scale = rounded(1 / (1 - p), working_type(element))
+    largest, factor = _coin(1 - p, working_bits(scale, element))
+    transform = TRANSFORMS["dropout", 8 * element.working_size]
+    return Transformed(transform, [constant(0), factor, largest])
+
+
+def _coin(p: Value, on_success: Value) -> list[Value]:
+    """The largest word that succeeds, and what it gives. If none does, word 0 gives 0."""
+    successes = small_integer(floor(p * 2.0**32))
+    return [choose(successes > 0, value, 0) for value in (successes - 1, on_success)]

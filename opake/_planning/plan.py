@@ -17,7 +17,7 @@ from opake._core.keys import source_of
 from opake._core.request import Operand, Request
 from opake._core.views import View, broadcast_strides, row_major, stored_shape
 from opake._planning.operands import array_operand, operands_of
-from opake._planning.selection import offsets, select
+from opake._planning.selection import offsets, per_row, select
 from opake.exceptions import ConfigurationError, InputTypeError
 
 
@@ -39,9 +39,13 @@ def plan(
     region: object = None,
     out: View | None = None,
 ) -> Plan:
-    """`values` are the parameters, in order. Only the shape and the type of `out` matter."""
+    """`values` are the parameters, in order. Only the shape and the type of `out` matter.
+
+    `offset` is a caller's, or a `View` of 64-bit integers where `out` is.
+    """
     source = source_of(key)
-    streams = offset if type(offset) is int and 0 <= offset < 2**64 else offsets(offset)
+    is_plain = type(offset) is int and 0 <= offset < 2**64
+    streams: Any = offset if is_plain or type(offset) is View else offsets(offset)
     rows = () if isinstance(streams, int) else streams.shape
     element = _element_type(distribution, dtype, out)
     request = Request(distribution, source, 0, operands_of(distribution, values))
@@ -67,7 +71,7 @@ def plan(
         request.offset = streams
     else:
         check_size(whole, "offset's shape followed by shape,")
-        request.offset = array_operand(streams[(..., *[None] * len(part))])
+        request.offset = per_row(streams, len(part))
         request.steps = (0,) * len(rows) + (request.steps or row_major(part))
     for name, own in shapes.items():
         check_broadcast(name, own, whole)

@@ -1,5 +1,6 @@
 """Reads `offset` and `region`, which select the streams and the elements of a draw."""
 
+from dataclasses import replace
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -7,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._core.checks import Integer, integer, integer_between, is_index, unsigned64, wrong_type
-from opake._core.views import row_major
-from opake._planning.operands import whole_numbers, wrapped
+from opake._core.views import View, byte_strides, row_major
+from opake._planning.operands import array_operand, whole_numbers, wrapped
 from opake.exceptions import ConfigurationError
 
 _Index: TypeAlias = slice | Integer | EllipsisType
@@ -32,6 +33,14 @@ def offsets(offset: object) -> int | NDArray[Any]:
         for number in numbers.ravel():
             unsigned64(number, "offset")
     return wrapped(numbers) if numbers.ndim else int(numbers) % 2**64
+
+
+def per_row(streams: View | NDArray[Any], row_axes: int) -> View:
+    """Offsets that broadcast along so many more axes."""
+    if not isinstance(streams, View):
+        return array_operand(streams[(..., *[None] * row_axes)])
+    strides = byte_strides(streams) + (0,) * row_axes
+    return replace(streams, shape=streams.shape + (1,) * row_axes, strides=strides)
 
 
 def select(shape: tuple[int, ...], region: object) -> Selection:

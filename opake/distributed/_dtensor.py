@@ -21,9 +21,7 @@ Tensor = TypeVar("Tensor")
 Runs: TypeAlias = list[range]
 
 
-def fill_dtensor(
-    draw: Callable[..., Any], key: Key, tensor: Tensor, **parameters: Any
-) -> Tensor:
+def fill_dtensor(draw: Callable[..., Any], key: Key, tensor: Tensor, **parameters: Any) -> Tensor:
     """Fill a DTensor in place, so that the whole equals the same draw on one device.
 
     Call it on every rank with the same arguments. Each rank draws only its own shard, and nothing

@@ -12,6 +12,8 @@ from opake._core.naming import keep_released_names, publish
 from opake.generator import default_rng as default_rng
 from opake.random import _draws
 from opake.random import types as types
+from opake.random._choice import WeightedTable as WeightedTable
+from opake.random._choice import choice as choice
 from opake.random._draws import *  # noqa: F403
 from opake.random._folding import fold_in as fold_in
 from opake.random._keys import RESERVED_TAGS as RESERVED_TAGS
@@ -19,6 +21,7 @@ from opake.random._keys import key as key
 from opake.random._keys import random_key as random_key
 from opake.random._keys import secret_key as secret_key
 from opake.random._keys import split as split
+from opake.random._logits import sample_logits as sample_logits
 from opake.random._sampling import categorical as categorical
 from opake.random._sampling import permutation as permutation
 from opake.random._torch import generator_from_key as generator_from_key
@@ -32,13 +35,16 @@ if not TYPE_CHECKING:
         "RESERVED_TAGS",
         "RngKey",
         "SecretKey",
+        "WeightedTable",
         "categorical",
+        "choice",
         "default_rng",
         "fold_in",
         "generator_from_key",
         "key",
         "permutation",
         "random_key",
+        "sample_logits",
         "secret_key",
         "set_reproducible_pytorch_seed",
         "split",

@@ -54,6 +54,7 @@ def add_normal(
     Returns
     -------
     array
-        `values`, or a new array of its library, type and device. Autograd does not track it.
+        `values`, or a new array of its library, type and device. Autograd does not track it:
+        `opake.torch.add_normal` gives the same values and carries gradients.
     """
     return plan_addition(key, values, std, offset, flag(inplace, "inplace")).run()

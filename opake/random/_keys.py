@@ -16,6 +16,7 @@ RESERVED_TAGS = frozenset(
     {
         "opake.auditing.canary_selection",
         "opake.auditing.coin_flip",
+        "opake.data.epoch",
         "opake.dpftrl.b_min_sep",
         "opake.dpftrl.balls_in_bins",
         "opake.dpftrl.cyclic_poisson",

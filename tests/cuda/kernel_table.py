@@ -3,7 +3,7 @@
 from opake._backends.cuda.variants import Variant, formula_type, stored_type
 from opake._core.dtypes import TYPES
 from opake._distributions import PUBLIC
-from tests.draw_table import FORMULAS, TUNED_ROWS
+from tests.draw_table import FLOATS, FORMULAS, TUNED_ROWS
 
 _FORMS = {
     "bits": ["standard"],
@@ -22,6 +22,15 @@ def contiguous_variants():
     shifted = [("bits", "uint64"), ("uniform", "float64")]
     variants += [Variant(*row, "standard", shifted=True) for row in shifted]
     return list(dict.fromkeys(variants))
+
+
+def changing_variants():
+    changes = [("rounding", "float32"), *[("dropout", dtype) for dtype in FLOATS]]
+    return [Variant(*change, "added", rank) for change in changes for rank in (0, 2)]
+
+
+def secret_variants():
+    return [Variant("normal", "float32", "added", rank, cipher="chacha20") for rank in (0, 2)]
 
 
 def strided_variants():

@@ -24,6 +24,7 @@ _INTEGER_FORMULAS = {
     "shl": "(u32){1} < {width} ? (u64){0} << {1} : 0",
     "shr": "(__int128){0} >> ((u32){1} < {width} ? {1} : {width})",
     "bfe": "{0} >> {1} & ((u64)1 << {2}) - 1",
+    "shf.l.wrap": "((u64){1} << 32 | {0}) << ({2} & 31) >> 32",
     "prmt": "permuted({0}, {1}, {2})",
     "neg": "-{0}",
     "not": "~{0}",
@@ -52,7 +53,7 @@ def shared_library(source, *flags):
 def executable(ptx):
     """The number of 64-bit parameters, and ptx_machine.h's `launch` for this kernel."""
     parameters, body = re.search(r"\.entry [\w$]+\((.*?)\)\s*\{(.*)\}", ptx, re.S).groups()
-    assert set(re.findall(r"\.param \.(\w+)", parameters)) == {"u64"}
+    assert set(re.findall(r"\.param \.(\w+)", parameters)) <= {"u64", "f64"}
     statements = re.findall(r"\$\w+:|[^\s;][^;]*;", re.sub(r"//.*|\.reg.*|\.pragma.*", "", body))
     registers = set(re.findall(r"%([a-z]+\d+)", body))
     source = f"""

@@ -14,11 +14,22 @@ from numba.core.errors import TypingError
 import opake.cuda
 from opake._backends.cuda import assembler
 from opake._core import cuda_driver as driver
+from opake._core.formula import bits_of
 from opake.random import key
 from tests import reference
 from tests.cuda.machine import Memory
 from tests.cuda.test_kernels import check_exact_arithmetic
 from tests.draw_table import assert_same_bits, seeds
+from tests.scalar_table import (
+    COUNT,
+    DISTINCT,
+    FIRST,
+    FUNCTIONS,
+    OFFSET,
+    SEED,
+    invalid_call,
+    valid_calls,
+)
 
 pytestmark = pytest.mark.usefixtures("gpu")
 
@@ -31,7 +42,7 @@ class Kernel:
 
     def __init__(self, function, scalars, dtype, **options):
         self.dtype = np.dtype(dtype)
-        signature = (*scalars, getattr(cuda.types, dtype)[::1])
+        signature = (*scalars, getattr(cuda.types, dtype.replace("bool", "boolean"))[::1])
         self.ptx, _ = cuda.compile_ptx(function, signature, cc=(7, 5), **options)
 
     def __call__(self, *scalars, size):
@@ -63,6 +74,43 @@ def test_each_draw_equals_the_reference(draw, dtype, fastmath):
         assert_same_bits(kernel(seed, offset, first, size=99), expected)
 
     check()
+
+
+@pytest.mark.parametrize("name", DISTINCT)
+def test_each_function_takes_its_parameters(name):
+    function, own = getattr(opake.cuda, name), FUNCTIONS[name]
+    listed = "".join(f", {each.name}" for each in own.parameters)
+    scope = {"function": function, "cuda": cuda, "__name__": __name__}
+    exec(
+        f"def fill(seed, offset{listed}, out):\n"
+        f"    out[cuda.threadIdx.x] = function(seed, offset, {FIRST} + cuda.threadIdx.x{listed})",
+        scope,
+    )
+    kinds = [cuda.types.float64 if p.kind == "real" else cuda.types.int64 for p in own.parameters]
+    kernel = Kernel(scope["fill"], [uint64] * 2 + kinds, own.element.name, fastmath=True)
+    check_exact_arithmetic(kernel.ptx, allow_float64=True)
+
+    def drawn(values):
+        return kernel(
+            SEED, OFFSET, *[x if type(x) is int else bits_of(x) for x in values], size=COUNT
+        )
+
+    for values, expected in valid_calls(name):
+        assert_same_bits(drawn(values), expected)
+    if own.parameters:
+        values, markers = invalid_call(name)
+        np.testing.assert_array_equal(drawn(values), markers)
+
+
+def test_a_parameter_may_be_left_out_in_one_call_and_given_in_another():
+    def fill(seed, out):
+        out[0] = opake.cuda.gamma_float64(seed, 0, 0, 2.5)
+        out[1] = opake.cuda.gamma_float64(seed, 0, 1, scale=3, a=2.5)
+
+    expected = reference.gamma(
+        5, 0, reference.indices(2), "float64", a=2.5, scale=np.array([1.0, 3])
+    )
+    assert_same_bits(Kernel(fill, [uint64], "float64")(5, size=2), expected)
 
 
 def test_a_block_takes_any_integers_and_keywords():

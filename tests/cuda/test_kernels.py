@@ -13,19 +13,21 @@ from opake._core.request import Request
 from opake._core.views import View
 from opake._distributions import PUBLIC
 from tests.cuda.kernel_table import (
+    changing_variants,
     contiguous_variants,
     formula_variants,
+    secret_variants,
     strided_variants,
 )
 
 
 def name(variant):
-    return "-".join(map(str, variant[:5]))
+    return "-".join(map(str, variant[:6]))
 
 
 def check_exact_arithmetic(ptx, allow_float64):
     opcodes = set(re.findall(r"^\s*(?:@!?%p\d+ )?([a-z][\w.]*)\s.*;", ptx, re.M))
-    assert "mul.wide.u32" in opcodes  # so the pattern does find them
+    assert {"mul.wide.u32", "shf.l.wrap.b32"} & opcodes  # so the pattern does find them
     for opcode in opcodes:
         operation, *modifiers = opcode.split(".")
         assert not {"approx", "ftz", "full", "local"} & set(modifiers), opcode
@@ -43,7 +45,11 @@ def test_each_formula_is_exact_and_assembles(variant):
     assert assembled(ptx, "sm_90").startswith(b"\x7fELF")
 
 
-@pytest.mark.parametrize("variant", contiguous_variants() + strided_variants(), ids=name)
+@pytest.mark.parametrize(
+    "variant",
+    contiguous_variants() + strided_variants() + changing_variants() + secret_variants(),
+    ids=name,
+)
 def test_each_kernel_is_exact_and_assembles(variant):
     ptx = kernels.ptx(variant)
     assert ".target sm_75\n" in ptx

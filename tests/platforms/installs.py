@@ -17,6 +17,7 @@ NEED_OTHER_LIBRARIES = [
     "test_typing.py",
     "test_docs.py",
     "test_main.py",
+    "test_opacus.py",
     "test_training_examples.py",
 ]
 

@@ -2,6 +2,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._backends.cpu.engine import Task
+from opake._core.distribution import Distribution
+from opake._core.dtypes import ElementType
 from opake._core.keys import Source
 from opake._core.views import View
 
@@ -12,6 +14,21 @@ class Permute(Task):
         offset: int,
         n: int,
         positions: range | NDArray[np.int64],
+        out: NDArray[np.int64],
+    ) -> None: ...
+
+ROW_FIELDS: np.dtype[np.void]
+BAD_ROW: int
+
+class BestClasses(Task):
+    def __init__(
+        self,
+        source: Source,
+        gumbel: Distribution,
+        element: ElementType,
+        logits: View,
+        class_stride: int,
+        requests: NDArray[np.void],
         out: NDArray[np.int64],
     ) -> None: ...
 

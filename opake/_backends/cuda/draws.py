@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 
-from opake._backends.cuda import floats, integers
-from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.storage import narrowed, widened
 from opake._backends.cuda.variants import Variant
-from opake._backends.cuda.words import Block, pairs
+from opake._backends.llvm import floats, integers
+from opake._backends.llvm.registers import Register, choose
+from opake._backends.llvm.words import Block, pairs
 
 Registers = list[Register]
 
 
-def elements(variant: Variant, block: Block, firsts: Registers, seconds: Registers) -> Registers:
+def elements(variant: Variant, block: Block, firsts: Registers, *others: Registers) -> Registers:
     """The parameters are bits of the working size, or of the stored size for an addend."""
-    values = _DRAWS[variant.draw](variant, block, firsts, seconds)
-    return [floats.narrowed(value, variant.element) for value in values]
+    if variant.form == "added":
+        firsts = [widened(each, variant.element) for each in firsts]
+    values = _DRAWS[variant.draw](variant, block, firsts, *others)
+    if variant.form == "added" and variant.dtype == "bfloat16":
+        # A GPU's NaN is all ones after the sign, and rounding that would carry into the sign.
+        values = [choose(x.as_bits().equals(0x7FFFFFFF), x.like(float("nan")), x) for x in values]
+    return [narrowed(value, variant.element) for value in values]
 
 
 def _words(variant: Variant, block: Block) -> Registers:
@@ -31,7 +37,7 @@ def _uniform(variant: Variant, block: Block, lows: Registers, spans: Registers) 
     if variant.form == "standard":
         return units
     products = [span.as_float() * unit for span, unit in zip(spans, units, strict=True)]
-    rounded = [floats.widened(floats.narrowed(product, element), element) for product in products]
+    rounded = [widened(narrowed(product, element), element) for product in products]
     return [low.as_float() + product for low, product in zip(lows, rounded, strict=True)]
 
 
@@ -40,13 +46,8 @@ def _normal(variant: Variant, block: Block, means: Registers, stds: Registers) -
     values = floats.normals(block.words(), element)
     if variant.form == "standard":
         return values
-    added = variant.form == "added"
-    means = [floats.widened(mean, element) if added else mean.as_float() for mean in means]
-    sums = [m + std.as_float() * z for m, std, z in zip(means, stds, values, strict=True)]
-    if added and element.name == "bfloat16":
-        # A GPU's NaN is all ones after the sign, and rounding that would carry into the sign.
-        return [choose(x.as_bits().equals(0x7FFFFFFF), x.like(float("nan")), x) for x in sums]
-    return sums
+    terms = zip(means, stds, values, strict=True)
+    return [mean.as_float() + std.as_float() * z for mean, std, z in terms]
 
 
 def _exponential(variant: Variant, block: Block, _: Registers, scales: Registers) -> Registers:
@@ -71,7 +72,20 @@ def _integers(variant: Variant, block: Block, lows: Registers, ranges: Registers
     return [low + value.resized(low.width) for low, value in zip(lows, values, strict=True)]
 
 
-_DRAWS: dict[str, Callable[[Variant, Block, Registers, Registers], Registers]] = {
+def _dropout(
+    variant: Variant, block: Block, values: Registers, scales: Registers, largest: Registers
+) -> Registers:
+    factors = _bernoulli(variant, block, largest, scales)
+    return [x * factor.as_float() for x, factor in zip(values, factors, strict=True)]
+
+
+def _rounding(variant: Variant, block: Block, values: Registers, dropped: Registers) -> Registers:
+    return list(map(floats.stochastically_rounded, block.words(), values, dropped))
+
+
+_DRAWS: dict[str, Callable[..., Registers]] = {
+    "dropout": _dropout,
+    "rounding": _rounding,
     "bits": _bits,
     "uniform": _uniform,
     "normal": _normal,

@@ -30,7 +30,8 @@ class Filler:
         with self._device as device:
             if addend:
                 device.order(addend.stream, destination.stream)
-            if View in map(type, (request.offset, *request.operands[addend is not None :])):
+            offset = 0 if request.has_offset_on_gpu else request.offset
+            if View in map(type, (offset, *request.operands[addend is not None :])):
                 for piece in staging.pieces(request, destination):
                     self._fill_with_uploads(*piece)
             else:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from opake._backends.cuda import floats
-from opake._backends.cuda.flow import load_if, repeated_while, replaced_if, store, when
-from opake._backends.cuda.registers import Register, choose
+from opake._backends.cuda.storage import narrowed
 from opake._backends.cuda.variants import Place, StridedJob, Variant
-from opake._backends.cuda.words import Block
-from opake._backends.emitters import ptx
+from opake._backends.llvm import formulas
+from opake._backends.llvm.flow import load_if, repeated_while, replaced_if, store, when
+from opake._backends.llvm.registers import Register, choose
+from opake._backends.llvm.words import Block
 from opake._core.control import Body
 from opake._core.distribution import Distribution, Shares, Splits
 from opake._core.dtypes import TYPES
@@ -40,7 +40,7 @@ def write_item(
     else:
         operands = [load_if(is_array(job, n), at, at) for n, at in enumerate(place.operands)]
         given = dict(zip(record.operands, operands, strict=True))
-    _store(job, place.out, ptx.element(record.result, given, origin, place.element))
+    _store(job, place.out, formulas.element(record.result, given, origin, place.element))
 
 
 def _drawn(
@@ -48,7 +48,7 @@ def _drawn(
 ) -> Register:
     record = part.record(TYPES[part.types[0]])
     assert isinstance(record.result, Body)
-    return ptx.element(
+    return formulas.element(
         record.result, dict(zip(record.operands, operands, strict=True)), origin, index
     )
 
@@ -113,7 +113,7 @@ def _store(job: Job, address: Register, result: Register) -> None:
             return choose(result < job.storage_detail, result, job.storage_detail).resized(8 * size)
         if size >= 4:
             return (result if size == 8 else result.to_float32()).as_bits()
-        halves = [floats.narrowed(result.to_float32(), TYPES[t]) for t in ("bfloat16", "float16")]
+        halves = [narrowed(result.to_float32(), TYPES[t]) for t in ("bfloat16", "float16")]
         return choose(job.storage_detail > 0, *halves)
 
     for size in (2, 4, 8) if result.is_float else (1, 2, 4, 8):

@@ -8,10 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from opake._backends.cuda import draws, formulas
-from opake._backends.cuda.flow import load, load_if, replaced_if, store, when
 from opake._backends.cuda.formulas import is_array
 from opake._backends.cuda.numba_hooks import cuda, device_function
-from opake._backends.cuda.registers import Register
 from opake._backends.cuda.variants import (
     PLACE_FIELDS,
     VECTOR_BYTES,
@@ -20,7 +18,9 @@ from opake._backends.cuda.variants import (
     StridedJob,
     Variant,
 )
-from opake._backends.cuda.words import Block
+from opake._backends.llvm.flow import load, load_if, replaced_if, store, when
+from opake._backends.llvm.registers import Register
+from opake._backends.llvm.words import Block
 from opake._core.cuda_driver import LOWEST_CAPABILITY
 from opake._core.keys import CIPHERS
 
@@ -102,9 +102,13 @@ def _strided(variant: Variant) -> Callable[..., None]:
 def _write_chunk(
     variant: Variant, key: Registers, job: ContiguousJob[Register], chunk: Register
 ) -> None:
-    width = 8 * variant.element.size
-    start = chunk * (variant.chunk * variant.element.size)
-    addends = _load_vector(job.parameters[0] + start, width) if variant.form == "added" else None
+    size = variant.element.size
+    start, addends = chunk * (variant.chunk * size), None
+    if variant.form == "added":
+        places = [
+            job.parameters[0] + start + n for n in range(0, variant.chunk * size, VECTOR_BYTES)
+        ]
+        addends = [value for place in places for value in _load_vector(place, 8 * size)]
     _store_vectors(job.out + start, _chunk_elements(variant, key, job, chunk, addends))
 
 
@@ -136,13 +140,13 @@ def _chunk_elements(
     blocks = variant.chunk // lanes
     low, high = job.block.halves()
     firsts = addends or [job.parameters[0].resized(width)] * variant.chunk
-    seconds = [job.parameters[1].resized(width)] * lanes
+    others = [[each.resized(width)] * lanes for each in job.parameters[1:]]
     values = []
     for n in range(blocks):
         block = Block(
             variant.cipher, key, job.offset, (low + chunk.resized(32) * blocks + n).below(high)
         )
-        values += draws.elements(variant, block, firsts[n * lanes : (n + 1) * lanes], seconds)
+        values += draws.elements(variant, block, firsts[n * lanes : (n + 1) * lanes], *others)
     return values
 
 
@@ -187,7 +191,7 @@ def _write_block(
         return replaced_if(is_array(job, n), [start.resized(width)] * lanes, loaded)
 
     block = origin.later(place.element // lanes)
-    values = draws.elements(variant, block, parameters(0), parameters(1))
+    values = draws.elements(variant, block, *map(parameters, range(variant.operand_count)))
 
     addresses = [place.out + distance * run.out for distance in distances]
     aligned = (addresses[0] % min(lanes * size, VECTOR_BYTES)).equals(0)

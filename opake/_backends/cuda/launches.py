@@ -51,7 +51,7 @@ def _contiguous(
 ) -> list[Launch]:
     """None at all unless the blocks line up with aligned vectors."""
     addend, out = request.addend, destination.pointer
-    offset, first, second = values
+    offset, first, second, *third = values
     is_standard = not request.operands or (first, second) == transform.standard_parameters
     form = "added" if addend else "standard" if is_standard else "scaled"
     cipher, key = request.source
@@ -74,7 +74,7 @@ def _contiguous(
         if addend:
             first = whole - destination.pointer + addend.pointer
         # A ContiguousJob, less the time that naming its fields would add to a small draw.
-        job = offset, block, whole, head, count, first, second
+        job = offset, block, whole, head, count, first, second, *third
         found.append((variant, (max(count - head, 0) // chunk, *key, *job)))
         start, out, left = start + count, out + count * size, left - count
     return found

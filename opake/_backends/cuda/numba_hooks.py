@@ -1,7 +1,7 @@
-"""The only module that uses Numba's low-level hooks."""
+"""The only module that uses the low-level hooks of Numba's CUDA target."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -22,16 +22,22 @@ except ImportError as error:  # as when cuda-core or Numba finds its neighbours 
     ) from error
 _intrinsic = require("numba.cuda.extending", "cuda").intrinsic
 
-from opake._backends.cuda.registers import Register, ir  # noqa: E402
+from opake._backends.cuda.instructions import PtxRegister  # noqa: E402
+from opake._backends.llvm.registers import Register, ir  # noqa: E402
 
 
-def device_function(result: Any) -> Callable[[Callable[..., Any]], Any]:
+def device_function(
+    result: Any, reals: Collection[str] = ()
+) -> Callable[[Callable[..., Any]], Any]:
     """Let Numba kernels call a function of Registers. It returns the Numba type `result`.
 
-    An integer argument arrives as 64 bits, and a tuple of uint64 as a list.
+    An integer argument arrives as 64 bits, one named in `reals` as a float64, a tuple of uint64 as
+    a list, and one that was left out as None.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
+        own = inspect.signature(function)
+
         def emit(context: Any, builder: Any, signature: Any, arguments: list[Any]) -> Any:
             returned = function(*[_from_numba(builder, argument) for argument in arguments])
             if returned is None:
@@ -41,32 +47,40 @@ def device_function(result: Any) -> Callable[[Callable[..., Any]], Any]:
             return context.make_tuple(builder, result, [value.llvm for value in returned])
 
         def define(context: Any, *arguments: Any, **named: Any) -> Any:
-            given = inspect.signature(function).bind(*arguments, **named).args
-            taken = [_taken_as(argument) for argument in given]
+            given = own.bind(*arguments, **named).arguments
+            taken = [
+                _taken_as(given[name], name in reals)
+                if name in given
+                else cuda.types.Omitted(parameter.default)
+                for name, parameter in own.parameters.items()
+            ]
             return None if None in taken else (result(*taken), emit)
 
-        parameters = ["context", *inspect.signature(function).parameters]
-        define.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-            [inspect.Parameter(p, inspect.Parameter.POSITIONAL_OR_KEYWORD) for p in parameters]
-        )
+        context = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        vars(define)["__signature__"] = inspect.Signature([context, *own.parameters.values()])
         define.__name__, define.__doc__ = function.__name__, function.__doc__
         return _intrinsic(define)
 
     return decorate
 
 
-def _taken_as(given: Any) -> Any:
+def _taken_as(given: Any, is_real: bool) -> Any:
+    if is_real:
+        is_number = isinstance(given, cuda.types.Integer | cuda.types.Float)
+        return cuda.types.float64 if is_number else None
     if isinstance(given, cuda.types.Integer):
         return cuda.types.uint64
     is_job = isinstance(given, cuda.types.UniTuple) and given.dtype == cuda.types.uint64
     return given if is_job else None
 
 
-def _from_numba(builder: Any, argument: Any) -> Register | list[Register]:
-    if isinstance(argument.type, ir.IntType):
-        return Register(builder, argument)
+def _from_numba(builder: Any, argument: Any) -> Register | list[Register] | None:
+    if isinstance(argument.type, ir.IntType | ir.DoubleType):
+        return PtxRegister(builder, argument)
+    if isinstance(argument.type, ir.PointerType):
+        return None
     return [
-        Register(builder, builder.extract_value(argument, k)) for k in range(argument.type.count)
+        PtxRegister(builder, builder.extract_value(argument, k)) for k in range(argument.type.count)
     ]
 
 

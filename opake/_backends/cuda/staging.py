@@ -55,7 +55,7 @@ def _sources(request: Request, element: ElementType) -> list[list[Operand]]:
     record, operands = request.distribution.record(element), request.operands
     needs = record.setup if isinstance(record.result, Transformed) else record.operands
     own = [[0, *only(operands, value.depends)] for value in needs]
-    return [[request.offset, *only(operands, ())], *own]
+    return [[0 if request.has_offset_on_gpu else request.offset, *only(operands, ())], *own]
 
 
 def scalar_values(request: Request, element: ElementType) -> list[int | View]:
@@ -79,6 +79,8 @@ def staged_values(request: Request, element: ElementType) -> list[int | View | N
         size = element.working_size if is_transform and number >= 0 else 8
         array = conversions.converted(distribution, element, tracks, number, size)
         values.append(array.item() if array.size == 1 else array)
+    if request.has_offset_on_gpu:
+        values[0] = request.offset
     if not has_arrays:
         return values + scalar_values(request, element)
     if addend:

@@ -11,7 +11,7 @@ from opake._backends.emitters.scalar_c import draw_function
 from opake._core.control import Body
 from opake._core.distribution import Distribution, Splits
 from opake._core.dtypes import TYPES, ElementType
-from opake._core.transforms import TRANSFORMS
+from opake._core.transforms import TRANSFORMS, Transform
 
 #: An int on the host, and a register in a kernel.
 T = TypeVar("T")
@@ -47,9 +47,11 @@ class Variant(NamedTuple):
     @property
     def lanes(self) -> int:
         """How many elements a transform makes of one block. A formula makes one at a time."""
-        return (
-            1 if self.formula else 4 // TRANSFORMS[self.draw, 8 * self.element.working_size].words
-        )
+        return 1 if self.formula else 4 // self._transform.words
+
+    @property
+    def _transform(self) -> Transform:
+        return TRANSFORMS[self.draw, 8 * self.element.working_size]
 
     @property
     def chunk(self) -> int:
@@ -60,7 +62,7 @@ class Variant(NamedTuple):
     def operand_count(self) -> int:
         """How many values, each a scalar or an array, a strided kernel reads for an element."""
         if self.formula is None:
-            return 2
+            return self._transform.parameter_count
         if isinstance(self.formula.record(self.element).result, Splits):
             return 3  # the count, and the weights on the left and the right
         return len(self.formula.operand_kinds) if self.form == "raw" else 0

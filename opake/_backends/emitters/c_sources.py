@@ -13,7 +13,7 @@ from opake._core.transforms import TRANSFORMS
 
 
 def write_headers(distributions: Iterable[Distribution], directory: Path) -> list[Path]:
-    """Returns the files. One that would not change is left alone, so nothing is built again."""
+    """Returns the files."""
     book = _Book(distributions)
     recipes = [book.recipe(each, TYPES[name]) for each, name in book.listed]
     stages = [f"STAGE({n}) {text}" for text, n in book.stages.items()]
@@ -34,11 +34,16 @@ def write_headers(distributions: Iterable[Distribution], directory: Path) -> lis
     }
     paths = [directory / "generated" / name for name in headers]
     for path, parts in zip(paths, headers.values(), strict=True):
-        text = "\n".join([f"/* Written by {__name__}. */", "#pragma once", *parts, ""])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists() or path.read_text() != text:
-            path.write_text(text)
+        write_if_changed(path, [f"/* Written by {__name__}. */", "#pragma once", *parts])
     return paths
+
+
+def write_if_changed(path: Path, lines: list[str]) -> None:
+    """A file that would not change is left alone, so that nothing is built again."""
+    text = "\n".join([*lines, ""])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
 
 
 def _braced(items: Iterable[object]) -> str:

@@ -1,7 +1,7 @@
 """A formula as a C function for one element. Its helpers are in _ext/engine/recipes.c."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from opake._core.control import Body, Branch, Loop, Statement, attempt_stride
 from opake._core.formula import Value
@@ -21,7 +21,7 @@ OPERATORS = {
     "shift_right": "{0} >> {detail}",
 }
 
-_EXPRESSIONS = OPERATORS | {
+EXPRESSIONS = OPERATORS | {
     "less": "{signed}{0} < {signed}{1}",
     "at_most": "{signed}{0} <= {signed}{1}",
     "equal": "{0} == {1}",
@@ -56,23 +56,27 @@ def in_order(values: Sequence[Value]) -> list[Value]:
     return list(ordered)
 
 
-def check_function(flags: Value) -> str:
+def check_function(flags: Value, expressions: Mapping[str, str] = EXPRESSIONS) -> str:
     """Each of these gives a function's definition, with NAME where its name goes."""
-    writer = _Writer()
+    writer = _Writer(expressions)
     lines = [*writer.statements(in_order([flags])), f"return {writer.bits(flags)};"]
     return _function("uint64_t NAME(const uint64_t *operands)", lines)
 
 
-def setup_function(setup: Sequence[Value]) -> str:
-    writer = _Writer()
+def setup_function(setup: Sequence[Value], expressions: Mapping[str, str] = EXPRESSIONS) -> str:
+    writer = _Writer(expressions)
     lines = [*writer.statements(in_order(setup))]
     lines += [f"setup[{n}] = {writer.bits(value)};" for n, value in enumerate(setup)]
     return _function("void NAME(const uint64_t *operands, uint64_t *setup)", lines)
 
 
-def draw_function(body: Body) -> str:
-    writer = _Writer()
-    lines = ["__attribute__((unused)) const int attempt = 0;", *writer.statements(body.statements)]
+def draw_function(body: Body, expressions: Mapping[str, str] = EXPRESSIONS) -> str:
+    writer = _Writer(expressions)
+    lines = [
+        "const int attempt = 0;",
+        "(void)attempt, (void)operands;",
+        *writer.statements(body.statements),
+    ]
     lines.append(f"return {writer.bits(body.results[0])};")
     arguments = "const word_source *source, block_counter origin, uint64_t index"
     return _function(f"uint64_t NAME({arguments}, const uint64_t *operands)", lines)
@@ -83,7 +87,8 @@ def _function(head: str, lines: list[str]) -> str:
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, expressions: Mapping[str, str]) -> None:
+        self._expressions = expressions
         self._names: dict[Value, str] = {}
 
     def name(self, value: Value) -> str:
@@ -135,5 +140,7 @@ class _Writer:
     def _operation(self, value: Value) -> str:
         signed = "(int64_t)" if value.inputs and value.inputs[0].kind == "integer" else ""
         names = map(self.name, value.inputs)
-        text = _EXPRESSIONS[value.operation].format(*names, detail=value.detail, signed=signed)
+        spelled = self._expressions
+        template = spelled.get(f"{value.kind} {value.operation}") or spelled[value.operation]
+        text = template.format(*names, detail=value.detail, signed=signed)
         return f"const {_TYPES[value.kind]} {self.name(value)} = {text};"

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import to_host
-from opake._core.checks import MAX_ELEMENTS, Integer, integer, integer_between, wrong_type
+from opake._core.checks import Integer, data_size, integer, integer_between, positive_count
 from opake._core.eager import eager
 from opake._core.keys import Key, source_of
 from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake._planning.operands import real_number
+from opake._planning.settings import check_settings
 from opake.exceptions import ConfigurationError, InputTypeError
 
 Indices: TypeAlias = NDArray[np.int64]
@@ -151,12 +151,7 @@ class Sampler(ABC):
             It is refused if it comes from another kind of sampler, another data set size or
             other settings. `n_steps`, `rank` and `world_size` may differ.
         """
-        for name, own in self._law().items():
-            stored = stored_state(state, name)[name]
-            if not np.array_equal(to_host(stored, f"state[{name!r}]"), own):
-                raise ConfigurationError(
-                    f"state has {name} {stored!r}, but this sampler has {own!r}"
-                )
+        check_settings(state, self._law(), "sampler")
         step = self._checked_step(stored_state(state, "step")["step"], "state['step']")
         with self._moving:
             self._position = _Position(stored_key(state), step)
@@ -233,20 +228,6 @@ class _Loop(Iterator[list[int]]):
             self._ended = True
             raise StopIteration
         return batch
-
-
-def data_size(data_source: Sized, name: str = "data_source") -> int:
-    try:
-        size = len(data_source)
-    except TypeError:
-        raise wrong_type(name, "sized, such as range(n)", data_source) from None
-    except OverflowError:
-        raise ConfigurationError(f"len({name}) must be at most 2**56") from None
-    return integer_between(size, f"len({name})", 1, MAX_ELEMENTS)
-
-
-def positive_count(value: object, name: str) -> int:
-    return integer_between(value, name, 1, 2**63 - 1)
 
 
 def positive_chance(value: object, name: str) -> float:

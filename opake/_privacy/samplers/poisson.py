@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opake._core.checks import Integer
+from opake._core.checks import Integer, positive_count
 from opake._core.keys import Key
 from opake._core.states import released_key_fields
 from opake._privacy.samplers.base import (
@@ -13,7 +13,6 @@ from opake._privacy.samplers.base import (
     Sampler,
     check_batch_fits,
     positive_chance,
-    positive_count,
 )
 from opake._privacy.samplers.skipping import Skipper
 from opake.random import bits, fold_in

@@ -1,12 +1,12 @@
 # cython: boundscheck=False, cdivision=True
-"""Permutations and categorical samples, for opake's own use. It trusts its arguments."""
+"""Permutations and samples of classes, for opake's own use. It trusts its arguments."""
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 
 from opake._backends.cpu cimport c_engine as c
-from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source
+from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source, recipe_for
 
 import numpy as np
 
@@ -37,6 +37,24 @@ cdef extern from "sampling/categorical.h" nogil:
     bint next_window(logit_row *row)
     void pick_in_window "pick_classes"(const logit_row *row, char *samples, int64_t stride, size_t count)
 
+cdef extern from "sampling/logits.h" nogil:
+    enum: BAD_LOGITS
+
+    ctypedef struct logit_batch:
+        const c.kernel_table *kernels
+        const c.recipe *gumbel
+        c.word_source source
+        c.item_format format
+        int64_t stride, classes
+
+    ctypedef struct logit_request:
+        pass
+
+    int64_t best_class(const logit_batch *batch, const logit_request *request)
+
+ROW_FIELDS = np.dtype([("address", "u8"), ("offset", "u8"), ("temperature", "f8"), ("top_p", "f8"), ("top_k", "i8")])
+BAD_ROW = BAD_LOGITS
+
 cdef enum:
     WORK_BETWEEN_SIGNALS = 1 << 22
     PICKS_AT_ONCE = 1 << 16
@@ -66,6 +84,28 @@ cdef class Permute(Task):
         if at.listed:
             at.listed += begin
         permute(kernels(), &self.source, self.offset, self.n, at, count, self.out + begin)
+
+
+cdef class BestClasses(Task):
+    """Writes a class for each request, or BAD_ROW, or a lower number if memory ran out."""
+
+    cdef logit_batch batch
+    cdef const logit_request *requests
+    cdef int64_t *out
+
+    def __init__(self, source, gumbel, element, logits, class_stride, cnp.ndarray requests, cnp.ndarray out):
+        open_source(&self.batch.source, source)
+        self.batch.kernels, self.batch.gumbel = kernels(), recipe_for(gumbel, element)
+        self.batch.format, self.batch.stride = format_of(logits.type), class_stride
+        self.batch.classes = logits.shape[-1]
+        self.borrowed = logits, requests, out
+        self.requests, self.out = <logit_request *>cnp.PyArray_DATA(requests), <int64_t *>cnp.PyArray_DATA(out)
+        self.divide(out.size * self.batch.classes, out.size)
+
+    cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
+        cdef int64_t row
+        for row in range(begin, begin + count):
+            self.out[row] = best_class(&self.batch, self.requests + row)
 
 
 def count_buckets(const uint64_t[::1] words, int shift, uint32_t[::1] counts):

@@ -44,32 +44,71 @@ def total_of(cnp.ndarray weights not None):
     return total
 
 
-def pick(cnp.ndarray weights not None, cnp.ndarray samples not None, bint replace):
-    """Turns unit uniforms into int64 classes in place."""
-    cdef size_t classes = cnp.PyArray_SIZE(weights), count = cnp.PyArray_SIZE(samples), part
-    cdef const double *given = <double *>cnp.PyArray_DATA(weights)
-    cdef char *next_sample = cnp.PyArray_BYTES(samples)
+cdef class Picker:
+    def pick(self, cnp.ndarray samples not None):
+        """Turns unit uniforms into int64 classes in place."""
+        cdef size_t count = cnp.PyArray_SIZE(samples), part
+        cdef char *next_sample = cnp.PyArray_BYTES(samples)
+        cdef float_mode mode
+        while count:
+            part = min(count, <size_t>PICKS_BETWEEN_SIGNALS)
+            with nogil:
+                mode = enter_ieee_mode()
+                self.pick_some(next_sample, part)
+                leave_ieee_mode(mode)
+            count, next_sample = count - part, next_sample + 8 * part
+            PyErr_CheckSignals()
+
+    cdef void pick_some(self, char *samples, size_t count) noexcept nogil:
+        pass
+
+
+cdef class Replacing(Picker):
+    """Picking changes nothing, so threads may share one."""
+
     cdef guided_sums table
-    cdef size_t leaves = power_of_two_from(classes)
-    # A guide costs as much as the sums do, which a few samples would not repay.
-    table.classes, table.cells = classes, power_of_two_from(min(count // 8, max(classes, <size_t>1024)))
-    memory = room(classes + table.cells + 1 if replace else 2 * leaves)
-    table.sums = <double *>cnp.PyArray_DATA(memory)
-    table.guide = <int64_t *>(table.sums + classes)
-    cdef bint is_made = False
-    cdef float_mode mode
-    while count:
-        part = min(count, <size_t>PICKS_BETWEEN_SIGNALS)
+    cdef cnp.ndarray memory
+
+    def __init__(self, cnp.ndarray weights not None, size_t expected_samples):
+        cdef size_t classes = cnp.PyArray_SIZE(weights)
+        cdef float_mode mode
+        # A guide costs as much as the sums do, which a few samples would not repay.
+        self.table.classes = classes
+        self.table.cells = power_of_two_from(min(expected_samples // 8, max(classes, <size_t>1024)))
+        self.memory = room(classes + self.table.cells + 1)
+        self.table.sums = <double *>cnp.PyArray_DATA(self.memory)
+        self.table.guide = <int64_t *>(self.table.sums + classes)
         with nogil:
             mode = enter_ieee_mode()
-            if replace:
-                if not is_made:
-                    make_guided_sums(&table, given)
-                pick_replacing(&table, next_sample, part)
-            else:
-                if not is_made:
-                    make_sum_tree(table.sums, leaves, given, classes)
-                pick_removing(table.sums, leaves, next_sample, part)
+            make_guided_sums(&self.table, <double *>cnp.PyArray_DATA(weights))
             leave_ieee_mode(mode)
-        is_made, count, next_sample = True, count - part, next_sample + 8 * part
-        PyErr_CheckSignals()
+
+    cdef void pick_some(self, char *samples, size_t count) noexcept nogil:
+        pick_replacing(&self.table, samples, count)
+
+
+cdef class Removing(Picker):
+    cdef size_t leaves
+    cdef double *tree
+    cdef cnp.ndarray memory
+
+    def __init__(self, cnp.ndarray weights not None):
+        cdef size_t classes = cnp.PyArray_SIZE(weights)
+        cdef float_mode mode
+        self.leaves = power_of_two_from(classes)
+        self.memory = room(2 * self.leaves)
+        self.tree = <double *>cnp.PyArray_DATA(self.memory)
+        with nogil:
+            mode = enter_ieee_mode()
+            make_sum_tree(self.tree, self.leaves, <double *>cnp.PyArray_DATA(weights), classes)
+            leave_ieee_mode(mode)
+
+    cdef void pick_some(self, char *samples, size_t count) noexcept nogil:
+        pick_removing(self.tree, self.leaves, samples, count)
+
+
+def pick(weights, cnp.ndarray samples not None, bint replace):
+    """The same for weights that are used once."""
+    cdef size_t count = cnp.PyArray_SIZE(samples)
+    if count:
+        (Replacing(weights, count) if replace else Removing(weights)).pick(samples)

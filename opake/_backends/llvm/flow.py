@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from opake._backends.cuda.registers import Register, ir
+from opake._backends.llvm.registers import Register, ir
 
 _GLOBAL_MEMORY = 1
 
@@ -17,7 +17,7 @@ def when(condition: Register) -> Iterator[None]:
 
 def _merged(builder: Any, block: Any, values: Sequence[Register]) -> list[Register]:
     """Registers that hold `values` if control came from `block`."""
-    merged = [Register(builder, builder.phi(value.llvm.type)) for value in values]
+    merged = [value.new(builder.phi(value.llvm.type)) for value in values]
     _merge_into(merged, block, values)
     return merged
 

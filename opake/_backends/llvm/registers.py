@@ -1,20 +1,18 @@
-"""Exact device arithmetic.
+"""Exact scalar arithmetic.
 
 Numba widens 32-bit integers, promotes float literals and fuses multiplies into adds. So the
 stream's arithmetic is written over `Register` instead. Running such a function emits its
-instructions: Python's loops unroll, and Python's `if` specialises. Every float step is one PTX
-instruction with explicit rounding, which not even a user's `fastmath=True` can change.
+instructions: Python's loops unroll, and Python's `if` specialises.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from opake._core.optional import require
 
-ir = require("llvmlite.ir", "cuda")
+ir = require("llvmlite.ir", "numba")
 
-_FLOATS = {32: ir.FloatType(), 64: ir.DoubleType()}
-_REGISTERS = {"i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
+FLOAT_TYPES = {32: ir.FloatType(), 64: ir.DoubleType()}
 
 Operand: TypeAlias = "Register | int | float"
 
@@ -22,7 +20,7 @@ Operand: TypeAlias = "Register | int | float"
 def _binary(integer: str, real: str = "") -> Callable[["Register", Operand], "Register"]:
     def operate(self: "Register", other: Operand) -> "Register":
         if self.is_float:
-            return _ptx(f"{real}.f{self.width}", self.llvm.type, self, self.like(other))
+            return self.real_operation(real, self.like(other))
         return self.new(getattr(self.builder, integer)(self.llvm, self.like(other).llvm))
 
     return operate
@@ -37,19 +35,23 @@ def _comparison(operator: str) -> Callable[["Register", Operand], "Register"]:
 
 
 class Register:
-    """A register: a float, or an unsigned integer that wraps. Operands share one type."""
+    """A register: a float, or an unsigned integer that wraps. Operands share one type.
+
+    These are LLVM's own instructions, which it can vectorise. They are exact only in a function
+    that is compiled without fast math.
+    """
 
     def __init__(self, builder: Any, llvm: Any) -> None:
         self.builder, self.llvm = builder, llvm
         self.is_float = not isinstance(llvm.type, ir.IntType)
         self.width: int = (
-            (64 if llvm.type == _FLOATS[64] else 32) if self.is_float else llvm.type.width
+            (64 if llvm.type == FLOAT_TYPES[64] else 32) if self.is_float else llvm.type.width
         )
 
-    __add__ = __radd__ = _binary("add", "add.rn")
-    __sub__ = _binary("sub", "sub.rn")
-    __mul__ = __rmul__ = _binary("mul", "mul.rn")
-    __truediv__ = _binary("", "div.rn")
+    __add__ = __radd__ = _binary("add", "add")
+    __sub__ = _binary("sub", "sub")
+    __mul__ = __rmul__ = _binary("mul", "mul")
+    __truediv__ = _binary("", "div")
     __floordiv__ = _binary("udiv")
     __mod__ = _binary("urem")
     __and__ = _binary("and_")
@@ -57,7 +59,6 @@ class Register:
     __xor__ = _binary("xor")
     __lshift__ = _binary("shl")
     __rshift__ = _binary("lshr")
-    at_most = _binary("", "min")
     __lt__ = _comparison("<")
     __le__ = _comparison("<=")
     __gt__ = _comparison(">")
@@ -73,13 +74,13 @@ class Register:
         return self ^ -1
 
     def __neg__(self) -> "Register":
-        return _ptx(f"neg.f{self.width}", self.llvm.type, self)
+        return (self.as_bits() ^ 1 << self.width - 1).as_float()
 
     def __bool__(self) -> bool:
         raise TypeError("a register has no value while compiling; use `when` or `choose`")
 
     def new(self, llvm: Any) -> "Register":
-        return Register(self.builder, llvm)
+        return type(self)(self.builder, llvm)
 
     def like(self, other: Operand) -> "Register":
         """`other` in this value's type."""
@@ -96,60 +97,44 @@ class Register:
         return self.new(self.builder.bitcast(self.llvm, ir.IntType(self.width)))
 
     def as_float(self) -> "Register":
-        return self.new(self.builder.bitcast(self.llvm, _FLOATS[self.width]))
+        return self.new(self.builder.bitcast(self.llvm, FLOAT_TYPES[self.width]))
+
+    def real_operation(self, name: str, other: "Register") -> "Register":
+        return self.new(getattr(self.builder, f"f{name}")(self.llvm, other.llvm))
+
+    def at_most(self, other: Operand) -> "Register":
+        return choose(self < other, self, other)
+
+    def sqrt(self) -> "Register":
+        root = self.builder.module.declare_intrinsic("llvm.sqrt", [self.llvm.type])
+        return self.new(self.builder.call(root, [self.llvm]))
 
     def converted(self) -> "Register":
         """The float nearest to this integer, read as signed, and as wide."""
-        return _ptx(f"cvt.rn.f{self.width}.s{self.width}", _FLOATS[self.width], self)
+        return self.new(self.builder.sitofp(self.llvm, FLOAT_TYPES[self.width]))
 
     def to_float32(self) -> "Register":
-        return _ptx("cvt.rn.f32.f64", _FLOATS[32], self)
+        return self.new(self.builder.fptrunc(self.llvm, FLOAT_TYPES[32]))
 
-    def to_float16(self) -> "Register":
-        return _ptx("cvt.rn.f16.f32", ir.IntType(16), self)
-
-    def from_float16(self) -> "Register":
-        return _ptx("cvt.f32.f16", _FLOATS[32], self)
-
-    def sqrt(self) -> "Register":
-        return _ptx(f"sqrt.rn.f{self.width}", self.llvm.type, self)
+    def rotated_left(self, bits: int) -> "Register":
+        return self << bits | self >> self.width - bits
 
     def high_product(self, other: Operand) -> "Register":
-        return _ptx(f"mul.hi.u{self.width}", self.llvm.type, self, self.like(other))
+        return self.wide_product(other)[1]
 
     def wide_product(self, other: Operand) -> tuple["Register", "Register"]:
-        """The low and high words of a product of two words."""
-        return _ptx("mul.wide.u32", ir.IntType(64), self, self.like(other)).halves()
+        """The low and high halves of a product."""
+        width = 2 * self.width
+        return (self.resized(width) * self.like(other).resized(width)).halves()
 
     def halves(self) -> tuple["Register", "Register"]:
         """The low half and the high half."""
-        half = ir.IntType(self.width // 2)
-        both = _assembly("mov.b%d {$0, $1}, $2;" % self.width, [half, half], [self])  # noqa: UP031
-        low, high = (self.new(self.builder.extract_value(both, i)) for i in (0, 1))
-        return low, high
+        half = self.width // 2
+        return self.resized(half), (self >> half).resized(half)
 
     def below(self, high: "Register") -> "Register":
         """The integer of twice the width whose low half this is."""
-        width = 2 * self.width
-        if width == 16:  # PTX has no 8-bit registers
-            return self.resized(16) | high.resized(16) << 8
-        text = "mov.b%d $0, {$1, $2};" % width  # noqa: UP031
-        return self.new(_assembly(text, [ir.IntType(width)], [self, high]))
-
-
-def _assembly(text: str, results: list[Any], operands: Sequence[Register]) -> Any:
-    inputs = [operand.llvm for operand in operands]
-    registers = [f"={_REGISTERS[str(result)]}" for result in results]
-    registers += [_REGISTERS[str(each.type)] for each in inputs]
-    result = results[0] if len(results) == 1 else ir.LiteralStructType(results)
-    function = ir.FunctionType(result, [each.type for each in inputs])
-    code = ir.InlineAsm(function, text, ",".join(registers))
-    return operands[0].builder.call(code, inputs, attrs=("readnone",))
-
-
-def _ptx(instruction: str, result: Any, *operands: Register) -> Register:
-    places = ", ".join(f"${n}" for n in range(len(operands) + 1))
-    return operands[0].new(_assembly(f"{instruction} {places};", [result], operands))
+        return self.resized(2 * self.width) | high.resized(2 * self.width) << self.width
 
 
 def choose(condition: Register, chosen: Register, otherwise: Operand) -> Register:

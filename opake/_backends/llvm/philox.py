@@ -1,8 +1,8 @@
-"""Philox-4x32-10 on the device."""
+"""Philox-4x32-10."""
 
 from collections.abc import Sequence
 
-from opake._backends.cuda.registers import Register
+from opake._backends.llvm.registers import Register
 from opake._core.coefficients import KEY_STEPS, MULTIPLIERS
 
 _M0, _M1 = MULTIPLIERS

@@ -1,12 +1,12 @@
-"""Lemire's bounded integers on the device. A range is a span less one."""
+"""Lemire's bounded integers. A range is a span less one."""
 
 import functools
 import operator
 from collections.abc import Callable
 
-from opake._backends.cuda.flow import repeated_while, replaced_if
-from opake._backends.cuda.registers import Register, choose
-from opake._backends.cuda.words import PLANE, Block, pairs
+from opake._backends.llvm.flow import repeated_while, replaced_if
+from opake._backends.llvm.registers import Register, choose
+from opake._backends.llvm.words import PLANE, Block, pairs
 
 _LAST_RETRY = 255
 
@@ -36,6 +36,19 @@ def mixed(block: Block, ranges: list[Register]) -> list[Register]:
         return [choose(are_short[k], shorts[k].resized(64), values[k]) for k in (0, 1)]
 
     return replaced_if(are_short[0] | are_short[1], values, with_short_ones)
+
+
+def single(origin: Block, index: Register, last: Register) -> Register:
+    """Element `index` alone, for any range."""
+
+    def from_words() -> list[Register]:
+        return _bounded(origin, lambda tried: [tried.word(index)], [last.resized(32)])
+
+    def from_pairs() -> list[Register]:
+        return _bounded(origin, lambda tried: [tried.pair(index, index.like(0))], [last])
+
+    value = replaced_if(last < 2**32, [last], lambda: [from_words()[0].resized(64)])
+    return replaced_if(last > 2**32 - 1, value, from_pairs)[0]
 
 
 def _bounded(

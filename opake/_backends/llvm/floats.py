@@ -1,12 +1,13 @@
 """Words to uniforms, normals and exponentials, step for step as in docs/stream.md.
 
-Each function takes one block's words, and gives its elements in the working type.
+Each function takes one block's words, and gives its elements in the working type. Uniforms and
+exponentials also take the words of a single element.
 """
 
 from collections.abc import Sequence
 
-from opake._backends.cuda.registers import Register, choose
-from opake._backends.cuda.words import pairs
+from opake._backends.llvm.registers import Register, choose
+from opake._backends.llvm.words import pairs
 from opake._core import coefficients
 from opake._core.dtypes import ElementType
 
@@ -38,27 +39,25 @@ def normal_pair32(a: Register, b: Register) -> list[Register]:
 
 def exponentials(words: list[Register], element: ElementType) -> list[Register]:
     if element.size == 8:
-        halves = [_half_minus_log64(*words[:2]), _half_minus_log64(*words[2:])]
+        halves = [_half_minus_log64(a, b) for a, b in zip(words[::2], words[1::2], strict=True)]
     else:
         halves = [_half_minus_log32((word >> 1).converted() + 0.5) for word in words]
     return [half + half for half in halves]
 
 
-def narrowed(value: Register, element: ElementType) -> Register:
-    """The bits that stand for a value of the working type. bfloat16 does not keep a NaN."""
-    if element.name == "float16":
-        return value.as_float().to_float16()
-    bits = value.as_bits()
-    if element.name == "bfloat16":
-        # The instruction for this needs compute capability 8.0.
-        return (bits + 0x7FFF + (bits >> 16 & 1)).halves()[1]
-    return bits.resized(8 * element.size)
-
-
-def widened(bits: Register, element: ElementType) -> Register:
-    if element.name == "float16":
-        return bits.from_float16()
-    return (bits.like(0).below(bits) if element.name == "bfloat16" else bits).as_float()
+def stochastically_rounded(word: Register, x: Register, dropped: Register) -> Register:
+    """To bfloat16 if 16 bits are dropped, and to float16 if 13 are (docs/spec/torch.md)."""
+    bits, spare = x.as_bits(), word.like(32) - dropped
+    size = bits & 2**31 - 1
+    rounded = (size + (~word >> spare)) >> dropped << dropped
+    # Below 2**-14, float16 has steps of 2**-24.
+    steps = size.as_float() * 2.0**24
+    nearest = (steps + 2.0**23) - 2.0**23
+    whole = choose(nearest > steps, nearest - 1.0, nearest)
+    goes_up = (word >> 8).converted() * 2.0**-24 < steps - whole
+    tiny = (choose(goes_up, whole + 1.0, whole) * 2.0**-24).as_bits()
+    rounded = choose(dropped.equals(13) & (size < 113 << 23), tiny, rounded)
+    return choose(size > 255 << 23, bits, rounded | bits & 2**31).as_float()
 
 
 def _fraction_of(base: float, bits: Register) -> Register:

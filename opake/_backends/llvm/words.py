@@ -1,15 +1,16 @@
-"""A source's words on the device, whichever cipher makes them."""
+"""A source's words, whichever cipher makes them."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from opake._backends.cuda import philox
-from opake._backends.cuda.registers import Register, choose
+from opake._backends.llvm import chacha, philox
+from opake._backends.llvm.registers import Register, choose
 
 PLANE = 2**56
 
 _CIPHERS: dict[str, Callable[[Sequence[Register], Register, Register], list[Register]]] = {
-    "philox": philox.block
+    "philox": philox.block,
+    "chacha20": chacha.block,
 }
 
 
@@ -27,10 +28,19 @@ class Block(NamedTuple):
     def words(self) -> list[Register]:
         return _CIPHERS[self.cipher](self.key, self.offset, self.number)
 
+    def word(self, index: Register) -> Register:
+        """Word `index` from this block on."""
+        return half(half(self.later(index >> 2).words(), index & 2), index & 1)[0]
+
     def pair(self, index: Register, plane: Register) -> Register:
         """Pair `index` from this block on, on a plane."""
         even, odd = pairs(self.later((index >> 1) + plane * PLANE).words())
         return choose((index & 1).equals(0), even, odd)
+
+
+def half(values: list[Register], second: Register) -> list[Register]:
+    middle = len(values) // 2
+    return [choose(second > 0, values[middle + k], values[k]) for k in range(middle)]
 
 
 def pairs(words: list[Register]) -> list[Register]:

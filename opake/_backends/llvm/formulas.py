@@ -1,11 +1,12 @@
-"""A formula as the instructions of one GPU thread."""
+"""A formula as the instructions for one element."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
 
-from opake._backends.cuda import flow
-from opake._backends.cuda.registers import Register, choose
-from opake._backends.cuda.words import Block
+from opake._backends.emitters.scalar_c import in_order
+from opake._backends.llvm import flow
+from opake._backends.llvm.registers import Register, choose
+from opake._backends.llvm.words import Block
 from opake._core.control import Body, Branch, Loop, Statement, attempt_stride
 from opake._core.formula import Value
 
@@ -47,6 +48,14 @@ def element(
 ) -> Register:
     """`given` has the bits of all the operands, or else of all the set-up."""
     return _Thread(given, origin, index).run(body, index.like(0))[0]
+
+
+def of_operands(
+    values: Sequence[Value], operands: Mapping[Value, Register], origin: Block
+) -> list[Register]:
+    """Values that the operands alone decide, such as the flags and the set-up."""
+    index = origin.number
+    return _Thread(operands, origin, index).run(Body([*in_order(values)], [*values]), index.like(0))
 
 
 class _Thread:

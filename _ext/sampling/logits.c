@@ -1,0 +1,171 @@
+/* Nothing here sorts or stores a row. A tile's peak rules out most tiles, and a class's first word
+ * most of the rest, so only a few scores are ever computed. */
+#include "logits.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "engine/float_mode.h"
+
+enum { TILE = BATCH_WORDS / 2 };
+
+/* A place in the order of falling logits, where ties go to the lower index. As a cut, it keeps
+ * every class up to and including itself. */
+typedef struct {
+    double logit;
+    int64_t index;
+} place;
+
+typedef struct {
+    ALIGNED double tile[TILE];
+    const logit_batch *batch;
+    const logit_request *request;
+    double *peaks;
+    int64_t tiles;
+    place top;
+} row;
+
+static inline bool comes_after(place a, place b) {
+    return !(a.logit > b.logit || (a.logit == b.logit && a.index <= b.index));
+}
+
+/* Returns how many logits it holds, after padding with classes that are never chosen. */
+static size_t read_tile(row *r, int64_t number) {
+    const logit_batch *b = r->batch;
+    const int64_t start = number * TILE;
+    size_t count = b->classes - start < TILE ? b->classes - start : TILE;
+    const char *from = (const char *)(uintptr_t)r->request->address + start * b->stride;
+    b->kernels->read_items(b->format, true, from, b->stride, count, (uint64_t *)r->tile);
+    while (count % GROUP) r->tile[count++] = -INFINITY;
+    return count;
+}
+
+static bool find_peaks(row *r) {
+    int64_t highest = 0;
+    for (int64_t t = 0; t < r->tiles; t++) {
+        const size_t count = read_tile(r, t);
+        r->peaks[t] = r->batch->kernels->largest_of(count, r->tile);
+        if (!(r->peaks[t] < INFINITY)) return false;
+        if (r->peaks[t] > r->peaks[highest]) highest = t;
+    }
+    r->top = (place){r->peaks[highest], highest * TILE};
+    for (size_t i = read_tile(r, highest); i--;)
+        if (r->tile[i] == r->top.logit) r->top.index = highest * TILE + i;
+    return r->top.logit > -INFINITY;
+}
+
+/* The heap's root is its last place. */
+static void replace_root(place *heap, int64_t size, place added) {
+    int64_t hole = 0;
+    for (int64_t child; (child = 2 * hole + 1) < size; hole = child) {
+        child += child + 1 < size && comes_after(heap[child + 1], heap[child]);
+        if (!comes_after(heap[child], added)) break;
+        heap[hole] = heap[child];
+    }
+    heap[hole] = added;
+}
+
+static place kth_place(row *r, place *heap, int64_t k, place everything) {
+    for (int64_t i = 0; i < k; i++) heap[i] = everything;
+    /* At least k classes reach the kth peak, so the search can start from there. */
+    for (int64_t t = 0; t < r->tiles; t++)
+        if (r->peaks[t] > heap->logit) replace_root(heap, k, (place){r->peaks[t], everything.index});
+    for (int64_t i = 1; i < k; i++) heap[i] = *heap;
+    for (int64_t t = 0; t < r->tiles; t++) {
+        if (comes_after((place){r->peaks[t], t * TILE}, *heap)) continue;
+        const size_t count = read_tile(r, t);
+        for (size_t i = 0; i < count; i++) {
+            const place own = {r->tile[i], t * TILE + i};
+            if (own.logit >= heap->logit && !comes_after(own, *heap)) replace_root(heap, k, own);
+        }
+    }
+    return *heap;
+}
+
+static double mass_within(row *r, place cut) {
+    const int spare_bits = __builtin_clzll(r->batch->classes) - 1;
+    const double unit = (double)((uint64_t)1 << (spare_bits < 51 ? spare_bits : 51));
+    uint64_t total = 0;
+    for (int64_t t = 0; t < r->tiles; t++) {
+        if (comes_after((place){r->peaks[t], t * TILE}, cut)) continue;
+        const size_t count = read_tile(r, t);
+        const bool is_past = t * TILE > cut.index;
+        if (!is_past && cut.index < (t + 1) * TILE)
+            for (size_t i = cut.index % TILE + 1; i < count; i++)
+                if (r->tile[i] == cut.logit) r->tile[i] = -INFINITY;
+        const double least = is_past ? nextafter(cut.logit, INFINITY) : cut.logit;
+        total += r->batch->kernels->mass_of(count, r->tile, least, r->top.logit, r->request->temperature, unit);
+    }
+    return (double)total;
+}
+
+static double score_of(const row *r, place own) {
+    const uint64_t standard[] = {0, (uint64_t)0x3FF << 52};
+    const block_counter origin = {0, r->request->offset};
+    const uint64_t bits = r->batch->gumbel->draw(&r->batch->source, origin, own.index, standard);
+    double noise;
+    memcpy(&noise, &bits, sizeof noise);
+    return own.logit / r->request->temperature + noise;
+}
+
+/* Noise of `g` needs a uniform within exp(-g) of 1. The filters allow for rounding. */
+static place winner_within(row *r, place cut) {
+    const logit_batch *b = r->batch;
+    const double temperature = r->request->temperature;
+    place winner = r->top;
+    double best = score_of(r, winner);
+    const double slack = 1e-6 + fabs(best) * 0x1p-48;
+    ALIGNED uint32_t words[BATCH_WORDS];
+    uint16_t found[TILE];
+    for (int64_t t = 0; t < r->tiles; t++) {
+        const double needed = best - slack - r->peaks[t] / temperature;
+        if (needed > 46 || comes_after((place){r->peaks[t], t * TILE}, cut)) continue;
+        const int64_t left = b->classes - t * TILE;
+        const size_t count = left < TILE ? in_groups(left) : TILE;
+        const block_counter first = {t * TILE / 2, r->request->offset};
+        b->kernels->ciphers[b->source.cipher].run[BITS_32](&b->source, first, count / 2, words, already_cached(words));
+        const uint32_t limit = needed > 0x1p-20 ? (uint32_t)(exp(-needed) * 0x1p32) : UINT32_MAX;
+        const size_t candidates = b->kernels->find_pairs(words, count, limit, found);
+        if (candidates) read_tile(r, t);
+        for (size_t n = 0; n < candidates; n++) {
+            const place own = {r->tile[found[n]], t * TILE + found[n]};
+            const uint32_t gap = ~words[2 * found[n]];
+            const double most = gap ? 0.6932 * (__builtin_clz(gap) + 1) : 46;
+            if (own.logit / temperature + most < best - slack || comes_after(own, cut)) continue;
+            const double score = score_of(r, own);
+            if (score > best || (score == best && own.index < winner.index)) best = score, winner = own;
+        }
+    }
+    return winner;
+}
+
+static int64_t choose(row *r, place *heap) {
+    const logit_request *request = r->request;
+    if (!find_peaks(r)) return BAD_LOGITS;
+    if (!isfinite(r->top.logit / request->temperature)) return r->top.index;
+    place cut = {-DBL_MAX, INT64_MAX};
+    if (request->top_k < r->batch->classes) cut = kth_place(r, heap, request->top_k, cut);
+    place winner = winner_within(r, cut);
+    if (request->top_p == 1 || winner.index == r->top.index) return winner.index;
+    /* A winner outside the nucleus rules out itself and all that come after it. */
+    const double limit = request->top_p * mass_within(r, cut);
+    while (winner.index != r->top.index) {
+        cut = (place){winner.logit, winner.index - 1};
+        if (mass_within(r, cut) < limit) break;
+        winner = winner_within(r, cut);
+    }
+    return winner.index;
+}
+
+int64_t best_class(const logit_batch *batch, const logit_request *request) {
+    row r;
+    r.batch = batch, r.request = request, r.tiles = (batch->classes + TILE - 1) / TILE;
+    const int64_t places = request->top_k < batch->classes ? request->top_k : 0;
+    r.peaks = malloc(r.tiles * sizeof(double) + places * sizeof(place));
+    if (!r.peaks) return NO_MEMORY;
+    float_mode mode = enter_ieee_mode();
+    const int64_t chosen = choose(&r, (place *)(r.peaks + r.tiles));
+    leave_ieee_mode(mode);
+    free(r.peaks);
+    return chosen;
+}

@@ -1,0 +1,2 @@
+KINDS: list[tuple[str, str]]
+FILL_ROW: int

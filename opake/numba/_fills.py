@@ -1,0 +1,80 @@
+"""The SIMD engine, called from jitted code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake import _arrays
+from opake._backends.cpu import rows
+from opake._core.checks import MAX_ELEMENTS, integer_between, unsigned64, wrong_type
+from opake._core.keys import RngKey
+from opake._distributions import PUBLIC
+from opake._planning.plan import plan, run
+from opake.exceptions import ConfigurationError
+from opake.numba._hooks import TypingError, can_raise, check_number, external, numba, overload
+
+_Fill = Callable[[int, int, int, NDArray[Any]], None]
+
+_OUTS = "a writable float32 or float64 array that has one axis or is C-contiguous"
+_DOCSTRING = """Fill `out` with elements `start` onwards of ``{0}(key(seed), offset=offset)``.
+
+It runs the SIMD engine on the calling thread, so rows can be filled inside ``prange``.
+
+Parameters
+----------
+seed, offset, start : int
+out : ndarray of float32 or float64
+    It has one axis, with any stride, or is C-contiguous.
+
+Examples
+--------
+>>> import numpy as np
+>>> row = np.empty(256)
+>>> fill_{0}(42, 7, 1000, row)
+>>> bool(row[3] == {0}_float64(42, 7, 1003))
+True
+"""
+
+_fill_row = external("opake_fill_row_v1", rows.FILL_ROW, numba.void(*[numba.uint64] * 7))
+
+
+def _filler(name: str) -> _Fill:
+    distribution = PUBLIC[name]
+    defaults = [parameter.default for parameter in distribution.parameters]
+
+    def fill(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
+        if not isinstance(out, np.ndarray):
+            raise wrong_type("out", _OUTS, out)
+        view, stream = _arrays.writable(out), unsigned64(offset, "offset")
+        planned = plan(distribution, defaults, RngKey(seed), offset=stream, out=view)
+        planned.request.start = integer_between(start, "start", 0, MAX_ELEMENTS - out.size)
+        run(planned, view)
+
+    @overload(fill)  # type: ignore[untyped-decorator]
+    def compiled(seed: Any, offset: Any, start: Any, out: Any) -> _Fill:
+        for argument, kind in ("seed", seed), ("offset", offset), ("start", start):
+            check_number(fill, argument, kind)
+        is_array = isinstance(out, numba.types.Array) and (out.ndim == 1 or out.layout == "C")
+        if not (is_array and out.mutable and out.dtype in (numba.float32, numba.float64)):
+            raise TypingError(f"fill_{name}: out must be {_OUTS}, not {out}")
+        row_kind, is_strided = rows.KINDS.index((name, out.dtype.name)), out.layout != "C"
+
+        def jitted(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
+            if np.uint64(start) > np.uint64(MAX_ELEMENTS - out.size):
+                if can_raise():
+                    raise ConfigurationError("start must be from 0 to 2**56 - out.size")
+                out.fill(np.nan)
+                return
+            stride = out.strides[0] if is_strided else out.itemsize
+            _fill_row(row_kind, seed, offset, start, out.ctypes.data, out.size, stride)
+
+        return jitted
+
+    fill.__name__ = fill.__qualname__ = f"fill_{name}"
+    fill.__doc__ = _DOCSTRING.format(name)
+    return fill
+
+
+fill_uniform, fill_normal, fill_exponential = map(_filler, ("uniform", "normal", "exponential"))

@@ -1,0 +1,90 @@
+"""The only module that uses the low-level hooks of Numba's CPU target."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any
+
+from opake._core.optional import require
+from opake.exceptions import ConfigurationError
+
+numba = require("numba", "numba")
+_extending = require("numba.extending", "numba")
+TypingError = numba.TypingError
+
+from opake._backends.llvm.registers import Register, ir  # noqa: E402
+
+
+def _holds_gil(builder: Any) -> Any:
+    kind = ir.FunctionType(ir.IntType(32), [])
+    check = numba.core.cgutils.get_or_insert_function(builder.module, kind, "PyGILState_Check")
+    return builder.trunc(builder.call(check, []), ir.IntType(1))
+
+
+@_extending.intrinsic  # type: ignore[untyped-decorator]
+def can_raise(context: Any) -> Any:
+    """Numba drops an exception inside ``prange``, with the rest of that thread's iterations."""
+    return numba.boolean(), lambda context, builder, *_: _holds_gil(builder)
+
+
+def compile_as(
+    function: Callable[..., Any],
+    result: Any,
+    emit: Callable[..., Register | list[Register]],
+    reals: Collection[str] = (),
+) -> None:
+    """Make a jitted call of `function` run ``emit(refuse, *registers)``, which gives a `result`.
+
+    An integer arrives as 64 bits, an argument named in `reals` as a float64, and one that was left
+    out as None. ``refuse(condition, message)`` raises where the condition holds and `can_raise`.
+    """
+    own = inspect.signature(function)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: list[Any]) -> Any:
+        def refuse(condition: Register, message: str) -> None:
+            is_heard = condition.new(_holds_gil(builder))
+            with builder.if_then((condition & is_heard).llvm, likely=False):
+                context.call_conv.return_user_exc(builder, ConfigurationError, (message,))
+
+        registers = []
+        for n, (name, given) in enumerate(zip(own.parameters, signature.args[1], strict=True)):
+            taken = numba.float64 if name in reals else numba.uint64
+            value = context.cast(builder, builder.extract_value(arguments[1], n), given, taken)
+            is_omitted = signature.args[0].literal_value >> n & 1
+            registers.append(None if is_omitted else Register(builder, value))
+        returned = emit(refuse, *registers)
+        if isinstance(returned, Register):
+            return returned.llvm
+        return context.make_tuple(builder, result, [value.llvm for value in returned])
+
+    def choose(*arguments: Any, **named: Any) -> Any:
+        given = own.bind(*arguments, **named).arguments
+        for name, kind in given.items():
+            check_number(function, name, kind, name in reals)
+        omitted = sum(1 << n for n, name in enumerate(own.parameters) if name not in given)
+        draw = _extending.intrinsic(prefer_literal=True)(
+            lambda context, mask, values: (result(mask, values), generate)
+        )
+        # Numba reads a function's own parameters from its code.
+        listed = ", ".join([str(p.replace(annotation=p.empty)) for p in own.parameters.values()])
+        source = f"lambda {listed}: draw({omitted}, ({', '.join(own.parameters)}))"
+        return eval(source, {"draw": draw, "__name__": __name__})
+
+    overload(function)(choose)
+
+
+def overload(function: Callable[..., Any]) -> Any:
+    """The body is compiled apart from its caller and its fast math, and only then inlined."""
+    options = {"fastmath": False, "forceinline": True}
+    return _extending.overload(function, jit_options=options, strict=False)
+
+
+def check_number(function: Callable[..., Any], name: str, kind: Any, is_real: bool = False) -> None:
+    if not isinstance(kind, (numba.types.Integer, *[numba.types.Float] * is_real)):
+        expected = "a real number" if is_real else "an integer"
+        raise TypingError(f"{function.__name__}: {name} must be {expected}, not {kind}")
+
+
+def external(name: str, address: int, signature: Any) -> Any:
+    """A C function. It is linked by name, so a cached caller holds no address."""
+    require("llvmlite.binding", "numba").add_symbol(name, address)
+    return numba.types.ExternalFunction(name, signature)

@@ -1,0 +1,170 @@
+"""Keyed choices, with weights or without (docs/spec/sampling.md)."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._arrays import to_host
+from opake._backends.cpu import weighted
+from opake._core.checks import (
+    MAX_ELEMENTS,
+    Integer,
+    ShapeLike,
+    flag,
+    integer_between,
+    logical_shape,
+)
+from opake._core.eager import eager
+from opake._core.keys import Key, SecretKey, source_of
+from opake._core.native import IeeeMode
+from opake._core.views import View
+from opake._planning.operands import real_operand
+from opake.exceptions import ConfigurationError
+from opake.random._draws import integers, uniform
+from opake.random._sampling import permutation
+
+
+class WeightedTable:
+    """Weights that are prepared once, so that each sample then takes constant time on average.
+
+    Parameters
+    ----------
+    weights : array with one axis
+        Finite, not negative and not all zero. They need not sum to 1, and are copied.
+
+    Examples
+    --------
+    >>> table = WeightedTable([0, 3, 0, 1])
+    >>> sorted(set(table.sample(key(0), 100).tolist()))
+    [1, 3]
+    """
+
+    @eager
+    def __init__(self, weights: Any) -> None:
+        self._weights = _scaled(weights)
+        self._sums = weighted.Replacing(self._weights, expected_samples=2**62)
+
+    def __len__(self) -> int:
+        return len(self._weights)
+
+    def __reduce__(self) -> tuple[type["WeightedTable"], tuple[NDArray[np.float64]]]:
+        return type(self), (self._weights,)
+
+    @eager
+    def sample(self, key: Key, shape: ShapeLike, *, offset: Any = 0) -> NDArray[np.int64]:
+        """Draw with replacement: ``choice(key, len(self), shape, weights=weights, offset=offset)``.
+
+        Parameters
+        ----------
+        key : RngKey or SecretKey
+        shape : int or tuple of ints
+        offset : int or array of ints, default 0
+            Picks an independent stream. An array's shape goes in front of the result's.
+        """
+        samples = uniform(key, shape, dtype="float64", offset=offset)
+        self._sums.pick(samples)
+        return samples.view(np.int64)
+
+
+@eager
+def choice(
+    key: Key,
+    n: Integer,
+    shape: ShapeLike | None = None,
+    *,
+    weights: Any = None,
+    replace: bool = True,
+    offset: Any = 0,
+) -> NDArray[np.int64]:
+    """Choose indices from ``range(n)``. A larger sample starts with the smaller one.
+
+    Parameters
+    ----------
+    key : RngKey or SecretKey
+    n : int
+        At most 2**56. Without weights, the cost follows the sample and not `n`.
+    shape : int or tuple of ints, optional
+        The sample's. It defaults to one index.
+    weights : array of length `n`, optional
+        As for `WeightedTable`, which is quicker for weights that are used again.
+    replace : bool, default True
+        If False, no index repeats: each is drawn from those that are left, by their weights.
+    offset : int or array of ints, default 0
+        Picks an independent stream. An array gives a whole sample for each entry.
+
+    Returns
+    -------
+    ndarray of int64
+
+    Examples
+    --------
+    >>> len(set(choice(key(0), 10**12, 5, replace=False).tolist()))
+    5
+    """
+    source_of(key)
+    lengths = () if shape is None else logical_shape(shape)
+    size, replaces = math.prod(lengths), flag(replace, "replace")
+    count = integer_between(n, "n", min(size, 1), MAX_ELEMENTS)
+    if weights is not None:
+        return _by_weights(key, count, lengths, _scaled(weights), replaces, offset)
+    if replaces:
+        return integers(key, lengths, high=max(count, 1), offset=offset)
+    if size > count:
+        raise ConfigurationError(f"shape asks for {size} distinct indices, but n is {count}")
+    if isinstance(key, SecretKey):
+        chosen = _dealt(key, count, size, offset)
+    else:
+        chosen = permutation(key, count, offset=offset, region=slice(size))
+    return chosen.reshape(chosen.shape[:-1] + lengths)
+
+
+def _by_weights(
+    key: Key,
+    n: int,
+    shape: tuple[int, ...],
+    weights: NDArray[np.float64],
+    replace: bool,
+    offset: Any,
+) -> NDArray[np.int64]:
+    size = math.prod(shape)
+    if len(weights) != n:
+        raise ConfigurationError(f"weights must have length n, which is {n}, not {len(weights)}")
+    if not replace and size > (positive := np.count_nonzero(weights.view(np.int64))):
+        raise ConfigurationError(
+            f"shape asks for {size} distinct indices, but only {positive} weights are positive"
+        )
+    samples = uniform(key, shape, dtype="float64", offset=offset)
+    for sample in [samples] if replace or not size else samples.reshape(-1, size):
+        weighted.pick(weights, sample, replace)
+    return samples.view(np.int64)
+
+
+def _dealt(key: Key, n: int, size: int, offset: Any) -> NDArray[np.int64]:
+    """Fisher and Yates's shuffle, stopped early, since a secret permutation costs all of `n`."""
+    picks = integers(key, size, low=np.arange(size), high=max(n, 1), offset=offset)
+    for sample in picks.reshape(-1, size) if size else ():
+        moved, dealt = dict[int, int](), []
+        for place, pick in enumerate(sample.tolist()):
+            dealt.append(moved.get(pick, pick))
+            moved[pick] = moved.get(place, place)
+        sample[:] = dealt
+    return picks
+
+
+def _scaled(weights: object) -> NDArray[np.float64]:
+    """A copy, scaled by a power of two so that no sum overflows or is subnormal."""
+    operand = real_operand(weights, "weights")
+    if not isinstance(operand, View) or len(operand.shape) != 1 or 0 in operand.shape:
+        shape = getattr(operand, "shape", ())
+        raise ConfigurationError(f"weights must have one axis and not be empty, not shape {shape}")
+    with IeeeMode(), np.errstate(all="ignore"):
+        values = np.add(to_host(operand.owner, "weights"), 0.0, dtype=np.float64)  # and no -0.0
+        largest = values.max()
+        if not (values.min() >= 0 and 0 < largest < np.inf):
+            raise ConfigurationError("weights must be finite, not negative and not all zero")
+        exponent = 900 - math.frexp(largest)[1]
+        values *= 2.0 ** (exponent // 2)
+        values *= 2.0 ** (exponent - exponent // 2)
+    return values

@@ -1,0 +1,129 @@
+"""Token sampling: one class for each row of logits (docs/spec/sampling.md)."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opake._arrays import to_host
+from opake._backends.cpu import sampling, threads
+from opake._core.checks import check_size, classes_of, common_shape
+from opake._core.dtypes import TYPES
+from opake._core.eager import eager
+from opake._core.keys import Key, source_of
+from opake._core.native import IeeeMode
+from opake._core.views import View, broadcast_strides
+from opake._distributions.location_scale import gumbel
+from opake._planning.operands import real_operand, whole_numbers
+from opake._planning.selection import offsets
+from opake.exceptions import ConfigurationError
+
+_MOST_CLASSES = 2**32
+
+
+@eager
+def sample_logits(
+    key: Key,
+    logits: Any,
+    *,
+    offset: Any = 0,
+    temperature: Any = 1,
+    top_k: Any = None,
+    top_p: Any = None,
+) -> NDArray[np.int64]:
+    """Choose one class for each row, whatever else is in the batch.
+
+    The class is the argmax, in float64, of ``logits / temperature`` plus
+    ``gumbel(key, classes, dtype="float64", offset=offset)``, over the classes that `top_k` and
+    `top_p` keep. Noise in the logits' last bits therefore seldom changes it.
+
+    Parameters
+    ----------
+    key : RngKey or SecretKey
+    logits : array
+        Classes lie along the last axis. Any real type is read as it is, float16 and bfloat16
+        included. ``-inf`` is never chosen. NaN, ``+inf`` and a row of nothing but ``-inf`` are
+        errors.
+    offset : int or array of ints, default 0
+        Each row's stream. Rows with one offset get the same noise, so give every request and
+        position its own. It broadcasts against the rows, as the next three do.
+    temperature : float or array, default 1
+        Not negative. 0 chooses the first of the largest logits.
+    top_k : int or array of ints, optional
+        Keep only so many of the largest logits, at least 1. Ties go to the lower index.
+    top_p : float or array, optional
+        Of those, keep the fewest whose probabilities add up to this share, in (0, 1].
+
+    Returns
+    -------
+    ndarray of int64
+
+    Examples
+    --------
+    >>> batch = normal(key(1), (4, 1000))
+    >>> tokens = sample_logits(key(0), batch, offset=[10, 11, 12, 13], top_p=0.9)
+    >>> bool(tokens[2] == sample_logits(key(0), batch[2], offset=12, top_p=0.9))
+    True
+    """
+    source, scores = source_of(key), real_operand(logits, "logits")
+    classes = classes_of(getattr(scores, "shape", ()), "logits")
+    assert isinstance(scores, View)
+    if classes > _MOST_CLASSES:
+        raise ConfigurationError(f"logits may have 2**32 classes, not {classes}")
+    with IeeeMode():
+        settings = _settings(offset, temperature, top_k, top_p, classes)
+    shapes = {name: each.shape for name, each in settings.items() if each.ndim}
+    rows = common_shape({"logits' rows": scores.shape[:-1], **shapes})
+    check_size((*rows, classes), "the rows followed by the classes,")
+
+    requests = np.empty(rows, sampling.ROW_FIELDS)
+    for name, values in settings.items():
+        requests[name] = values
+    *strides, class_stride = broadcast_strides(scores, len(rows) + 1)
+    distances = np.zeros((), np.int64)
+    for length, stride in zip(rows, strides, strict=True):
+        distances = distances[..., None] + np.arange(length) * stride
+    requests["address"] = distances + scores.pointer
+
+    chosen = np.empty(rows, np.int64)
+    if chosen.size:
+        wide = TYPES["float64"]
+        threads.run(
+            sampling.BestClasses(source, gumbel, wide, scores, class_stride, requests, chosen)
+        )
+        _check_rows(chosen)
+    return chosen
+
+
+def _settings(
+    offset: object, temperature: object, top_k: object, top_p: object, classes: int
+) -> dict[str, NDArray[Any]]:
+    heat, share = _reals(temperature, "temperature"), _reals(1 if top_p is None else top_p, "top_p")
+    counts = whole_numbers(classes if top_k is None else top_k, "top_k")
+    if not ((heat >= 0) & (heat < np.inf)).all():
+        raise ConfigurationError("temperature must be finite and not negative")
+    if not ((share > 0) & (share <= 1)).all():
+        raise ConfigurationError("top_p must lie in (0, 1]")
+    if np.any(counts < 1):
+        raise ConfigurationError("top_k must be at least 1; None keeps every class")
+    return {
+        "offset": np.asarray(offsets(offset)).astype(np.uint64),
+        "temperature": heat,
+        "top_k": np.where(counts < classes, counts, 0).astype(np.int64)
+        + (counts >= classes) * classes,
+        "top_p": share,
+    }
+
+
+def _reals(value: object, name: str) -> NDArray[np.float64]:
+    operand = real_operand(value, name)
+    return np.asarray(to_host(operand.owner, name) if isinstance(operand, View) else operand, float)
+
+
+def _check_rows(chosen: NDArray[np.int64]) -> None:
+    lowest = chosen.min()
+    if lowest < sampling.BAD_ROW:
+        raise MemoryError("there is no memory for so large a top_k")
+    if lowest < 0:
+        where = np.argwhere(chosen < 0)[0].tolist() or ""
+        raise ConfigurationError(f"logits{where} holds NaN or +inf, or nothing but -inf")

@@ -1,0 +1,152 @@
+"""Registers an operator with every part of torch. Exported programs hold its name and schema."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+from torch.autograd.function import _SingleLevelFunction
+
+from opake.exceptions import ConfigurationError
+
+_LIBRARY = torch.library.Library("opake", "DEF")  # type: ignore[no-untyped-call]
+
+Arguments = dict[str, Any]
+
+
+def define(
+    name: str,
+    schema: Mapping[str, str],
+    kernel: Callable[[Arguments], torch.Tensor],
+    fake: Callable[[Arguments], torch.Tensor],
+    batched: Callable[[Arguments, Arguments, int], None],
+    derivatives: Mapping[str, Callable[[Arguments, torch.Tensor], torch.Tensor]],
+) -> Any:
+    """`schema` has the types of the arguments after the seed and the offsets.
+
+    ``batched(arguments, dims, size)`` puts vmap's axis first in the tensors other than the offsets.
+    A derivative multiplies a tensor by the result's slope in one argument, element by element.
+    """
+    types = {"seed": "SymInt[]", "offsets": "Tensor?", "offset": "SymInt[]", **schema}
+    listed = ", ".join(f"{kind} {argument}" for argument, kind in types.items())
+    _LIBRARY.define(f"{name}({listed}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
+    operator = getattr(torch.ops.opake, name).default
+
+    def named(values: Sequence[Any]) -> Arguments:
+        return dict(zip(types, values, strict=True))
+
+    def vmap_rule(info: Any, dims: Sequence[Any], *values: Any) -> tuple[torch.Tensor, int]:
+        arguments, axes = named(values), named(dims)
+        if axes["offsets"] is None and info.randomness == "different":
+            raise ConfigurationError(
+                "vmap asks for different randomness, but every sample has the same offset; "
+                "map over an offset too"
+            )
+        offsets = offset_tensor(arguments)
+        arguments["offsets"] = batch_first(offsets, axes["offsets"], info.batch_size)
+        batched(arguments, axes, info.batch_size)
+        return operator(*arguments.values()), 0
+
+    _LIBRARY.impl(name, lambda *values: kernel(named(values)), "CompositeExplicitAutograd")
+    _LIBRARY.impl(name, _autograd_kernel(operator, named, derivatives), "Autograd")
+    torch.library.register_fake(operator, lambda *values: fake(named(values)), lib=_LIBRARY)
+    torch.library.register_vmap(operator, vmap_rule, lib=_LIBRARY)
+    return operator
+
+
+def offset_tensor(arguments: Arguments) -> torch.Tensor:
+    offsets: torch.Tensor | None = arguments["offsets"]
+    if offsets is not None:
+        return offsets
+    high, low = arguments["offset"]
+    device = arguments["device"] if "device" in arguments else arguments["x"].device
+    return torch.full((), high, dtype=torch.int64, device=device) * 2**32 + low
+
+
+def batch_first(tensor: torch.Tensor, dim: int | None, size: int, ndim: int = 0) -> torch.Tensor:
+    """With axes of length 1 after vmap's, if it would have fewer than `ndim`."""
+    moved = tensor.expand(size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+    return moved[(slice(None), *[None] * (ndim - moved.ndim))]
+
+
+def _autograd_kernel(
+    operator: Any,
+    named: Callable[[Sequence[Any]], Arguments],
+    derivatives: Mapping[str, Callable[[Arguments, torch.Tensor], torch.Tensor]],
+) -> Callable[..., Any]:
+    """`torch.library.register_autograd` fails under `func.grad`, and gives `func.jvp` zeros.
+
+    A single-level function is what torch's own operators have, and works under every transform.
+    """
+
+    def forward(*values: Any) -> Any:
+        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):  # for outer transforms
+            return untracked(values)
+
+    def untracked(values: Sequence[Any]) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*values)
+
+    def setup_context(context: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
+        arguments = named(inputs)
+        tensors = {n: x for n, x in arguments.items() if isinstance(x, torch.Tensor)}
+        context.forms = {n: (x.shape, x.dtype, x.device) for n, x in tensors.items()}
+        context.result = {"shape": output.shape, "dtype": output.dtype, "device": output.device}
+        context.arguments = arguments | dict.fromkeys(tensors)
+        context.save_for_backward(arguments["offsets"])
+        context.save_for_forward(arguments["offsets"])
+
+    def restored(context: Any) -> Arguments:
+        arguments: Arguments = context.arguments | {"offsets": context.saved_tensors[0]}
+        return arguments
+
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        arguments, results = restored(context), dict.fromkeys(context.arguments)
+        for name, is_needed in named(context.needs_input_grad).items():
+            if is_needed:
+                shape, dtype, device = context.forms[name]
+                term = derivatives[name](arguments, gradient)
+                if term.shape != shape:  # a sum in 16 bits could overflow
+                    term = term.to(torch.promote_types(term.dtype, dtype)).sum_to_size(shape)
+                results[name] = term.to(device, dtype)
+        return tuple(results.values())
+
+    def jvp(context: Any, *tangents: torch.Tensor | None) -> Any:
+        arguments, result = restored(context), context.result
+        terms = [
+            derivatives[name](
+                arguments, each.to(result["device"], result["dtype"]).expand(result["shape"])
+            )
+            for name, each in named(tangents).items()
+            if each is not None and name in derivatives
+        ]
+        return torch.stack(terms).sum(0)
+
+    methods = forward, setup_context, backward, jvp
+    function: Any = type(
+        operator.name().replace("::", "_"),
+        (_SingleLevelFunction,),
+        {method.__name__: staticmethod(method) for method in methods},
+    )
+
+    def kernel(*values: Any) -> Any:
+        if not any(map(_is_tracked, values)):
+            return untracked(values)
+        for name, value in named(values).items():
+            if name not in derivatives and _is_tracked(value):
+                raise ConfigurationError(
+                    f"{name.removesuffix('_tensor')} requires a gradient, which "
+                    f"{operator.name()} cannot carry to it; detach it, or use torch.no_grad()"
+                )
+        with enable_single_level_autograd_function():
+            return function.apply(*values)
+
+    return kernel
+
+
+def _is_tracked(value: object) -> bool:
+    if not isinstance(value, torch.Tensor):
+        return False
+    has_tangent = forward_ad.unpack_dual(value).tangent is not None
+    return has_tangent or (value.requires_grad and torch.is_grad_enabled())

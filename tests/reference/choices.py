@@ -1,0 +1,24 @@
+"""docs/spec/sampling.md, by sorting."""
+
+import numpy as np
+
+from tests.reference import closed_forms
+from tests.reference.stream import indices
+
+
+def sample_logits(seed, offset, logits, temperature=1, top_k=None, top_p=1):
+    """For one row. Its weights are NumPy's, which matters only on the very edge of the nucleus."""
+    logits = np.asarray(logits, float)
+    order = np.argsort(-logits, kind="stable")[:top_k]
+    if temperature == 0:
+        return order[0]
+    weights = np.exp((logits[order] - logits.max()) / temperature)
+    before = np.cumsum(weights) - weights
+    kept = np.sort(order[before < top_p * weights.sum()] if top_p < 1 else order)
+    noise = closed_forms.DRAWS["gumbel"](
+        seed, offset, indices(len(logits)), "float64", loc=0.0, scale=1.0
+    )
+    return kept[np.argmax((logits / temperature + noise)[kept])]
+
+
+DRAWS = {"sample_logits": sample_logits}
