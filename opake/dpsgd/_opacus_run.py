@@ -1,0 +1,131 @@
+"""The key and the position that an Opacus optimizer and its loader share."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch.distributed
+from opacus.optimizers.optimizer import _check_processed_flag, _mark_as_processed
+from torch.utils.data import DataLoader
+
+from opake._core.checks import wrong_type
+from opake._core.keys import Key
+from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
+from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
+from opake.dpsgd.sampling import PoissonSampler
+
+_COUNTERS = ("first_step", "step", "batch")
+
+_LOADER_SETTINGS = (
+    "collate_fn",
+    "generator",
+    "multiprocessing_context",
+    "num_workers",
+    "persistent_workers",
+    "pin_memory",
+    "prefetch_factor",
+    "timeout",
+    "worker_init_fn",
+)
+
+
+class Run:
+    """Takes over the optimizer's noise and state, and is the loader's batch sampler.
+
+    The counters follow the trainer, so batches that workers fetched ahead are not lost. Neither
+    starts below the accountant's count, so a checkpoint without the optimizer repeats no step.
+    """
+
+    def __init__(self, key: Key, accountant: Any, optimizer: Any, loader: Any) -> None:
+        self._accountant, self._optimizer = accountant, optimizer
+        self._size, self._epoch_length = len(loader.dataset), len(loader)
+        self._rank, self._world_size, keys = 0, 1, [key]
+        if loader.distributed:
+            self._rank, self._world_size = optimizer.rank, optimizer.world_size
+            torch.distributed.broadcast_object_list(keys, src=0)
+        self._key = keys[0]
+        #: `batch` is ahead of `step` once the trainer has passed over a batch.
+        self.first_step = self.step = self.batch = self._accounted_steps()
+        optimizer.add_noise = self.add_noise
+        optimizer.state_dict = self.state_dict
+        optimizer.load_state_dict = self.load_state_dict
+
+    def _accounted_steps(self) -> int:
+        return sum(steps for *_, steps in self._accountant.history)
+
+    def next_batch(self) -> int:
+        self.batch = max(self.batch, self._accounted_steps())
+        return self.batch
+
+    def epoch(self) -> int:
+        return (self.next_batch() - self.first_step) // self._epoch_length
+
+    def __len__(self) -> int:
+        return self._epoch_length
+
+    def __iter__(self) -> Iterator[list[int]]:
+        sampler = PoissonSampler(
+            range(self._size),
+            1 / self._epoch_length,  # the rate that Opacus gives its accountant
+            key=self._key,
+            rank=self._rank,
+            world_size=self._world_size,
+        )
+        end = self.first_step + (self.epoch() + 1) * self._epoch_length
+        return map(sampler.batch, range(self.next_batch(), end))
+
+    def add_noise(self) -> None:
+        optimizer, step = self._optimizer, max(self.step, self._accounted_steps())
+        parameters = optimizer.params
+        sums = noisy = [parameter.summed_grad for parameter in parameters]
+        _check_processed_flag(sums)
+        if self._rank == 0:  # Opacus adds up the ranks' gradients afterwards
+            noise_fn, _ = gaussian_noise(
+                noise_multiplier=optimizer.noise_multiplier,
+                max_norm=optimizer.max_grad_norm,
+                key=self._key,
+            )
+            noisy, _ = noise_fn(sums, GaussianNoiseState(self._key, step))
+        for parameter, gradient in zip(parameters, noisy, strict=True):
+            parameter.grad = gradient.view_as(parameter)
+        _mark_as_processed(sums)
+        self.step, self.batch = step + 1, self.batch + 1
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {"version": STATE_VERSION, **key_fields(self._key)}
+        own |= {name: getattr(self, name) for name in _COUNTERS}
+        return {**self._optimizer.original_optimizer.state_dict(), "opake": own}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        if not isinstance(state_dict, Mapping):
+            raise wrong_type("state_dict", "a dict", state_dict)
+        others = dict(state_dict)
+        # One from plain Opacus has no entry of ours, and the run goes on under its present key.
+        own = stored_state(others.pop("opake", self.state_dict()["opake"]), *_COUNTERS)
+        counters = [step_number(own[name], f"state[{name!r}]") for name in _COUNTERS]
+        key = stored_key(own)
+        self._optimizer.original_optimizer.load_state_dict(others)
+        self._key = key
+        self.first_step, self.step, self.batch = counters
+
+
+class KeyedLoader(DataLoader[Any]):
+    """Opacus's loader, over the run's batches."""
+
+    def __init__(self, run: Run, like: Any) -> None:
+        # Opacus shapes an empty batch after the first that it saw, and guesses if it has seen none.
+        like.collate_fn([like.dataset[0]])
+        settings = {name: getattr(like, name) for name in _LOADER_SETTINGS}
+        super().__init__(like.dataset, batch_sampler=run, **settings)
+        self._run, self.sample_rate = run, 1 / len(run)
+
+    @property
+    def epoch(self) -> int:
+        """How many epochs are finished."""
+        return self._run.epoch()
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        run = self._run
+        for following, batch in enumerate(super().__iter__(), run.next_batch() + 1):
+            yield batch
+            # Accounting takes each step's batch to be fresh, so one that got no step is spent too.
+            run.batch = max(run.batch, following)
