@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus"}
+PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus", "numba", "jax_privacy"}
 
 #: Each has a module, `<group>_jobs.py`. These come first in the table, and the others follow.
 FIRST = ["keyed", "generator", "portable", "training"]
@@ -52,9 +52,8 @@ def run(group: str) -> list[report.Row]:
             if not rows:
                 print(f"\n{report.header(group, machine(), ISAS)}")
             os.sched_setaffinity(0, all_cores if job.threads > 1 else one_core)
-            rows.append(
-                {"name": job.name, "count": job.count, "targets": job.targets} | measure(job)
-            )
+            row = {"name": job.name, "count": job.count, "targets": job.targets}
+            rows.append(row | ({"budget": job.budget} if job.budget else {}) | measure(job))
             print(report.table_row(rows[-1]), flush=True)
     os.sched_setaffinity(0, one_core)
     return rows

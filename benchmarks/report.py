@@ -44,6 +44,8 @@ def table_row(row: Row) -> str:
             if target:
                 text += f" ({target:g}x{'' if peers[peer] / ours[0] >= target else ', **missed**'})"
             ratios.append(text)
+    if budget := row.get("budget"):
+        ratios.append(f"(at most {_figure(budget)}{'' if ours[0] <= budget else ', **missed**'})")
     name = row["name"] + (", a call" if row["count"] == 1 else "")
     rivals = ", ".join(f"{peer} {_figure(peers[peer])}" for peer in ranked)
     return _line([name, *map(_figure, ours), rivals, "; ".join(ratios)])

@@ -29,6 +29,8 @@ class Job:
     #: The least ratio wanted over each named peer. "fastest" is the fastest of them.
     targets: dict[str, float] = field(default_factory=dict)
     threads: int = 1
+    #: The most nanoseconds wanted, where no peer can run.
+    budget: float | None = None
 
 
 def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:

@@ -10,7 +10,8 @@ from sklearn.datasets import load_digits
 from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 
-from opake.random import key, permutation, set_reproducible_pytorch_seed
+from opake.random import key, permutation
+from opake.torch import init_
 
 TRAINING_SIZE, MAX_NORM, DELTA = 1500, 1.0, 1e-5
 
@@ -28,8 +29,7 @@ def shuffled_digits() -> tuple[Tensor, Tensor]:
 
 
 def network() -> nn.Module:
-    set_reproducible_pytorch_seed(PUBLIC_KEY)
-    return nn.Sequential(nn.Linear(64, 32), nn.Tanh(), nn.Linear(32, 10))
+    return init_(nn.Sequential(nn.Linear(64, 32), nn.Tanh(), nn.Linear(32, 10)), PUBLIC_KEY)
 
 
 def clipped_sum(model: nn.Module, weights: Weights, images: Tensor, labels: Tensor) -> Weights:

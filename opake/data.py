@@ -10,6 +10,7 @@ from opake._core.keys import Key, SecretKey, source_of
 from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake._planning.settings import check_settings
 from opake.random import fold_in, permutation
+from opake.random._sorted_orders import check_sortable
 
 __all__ = ["EpochSampler"]
 
@@ -53,6 +54,7 @@ class EpochSampler:
     ) -> None:
         source_of(key)
         self._size, self._key = data_size(data_source), key
+        check_sortable(key, self._size, "len(data_source)")
         self._world_size = integer_between(world_size, "world_size", 1, 2**56)
         self._rank = integer_between(rank, "rank", 0, self._world_size - 1)
         self._drop_last = flag(drop_last, "drop_last")

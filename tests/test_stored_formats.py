@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 import opake
+from opake.auditing import coin_flip
 from opake.dpsgd.noise import GaussianNoiseState
 from opake.random import RngKey
 from tests import reference
-from tests.draw_table import assert_same_bits
+from tests.draw_table import SECRET, assert_same_bits
 from tests.fresh_interpreter import run
+from tests.stored_mechanisms import SAMPLERS, STEPPERS, advanced
 
 STORED = Path(__file__).parent / "data" / "stored"
 AFTER_THREE_NORMALS = reference.normal(42, 7, range(3, 8))
@@ -58,3 +60,39 @@ def test_noise_fn():
     seed = reference.fold_in(reference.fold_in(42, "opake.dpsgd.gaussian"), 3)
     assert_same_bits(noisy, reference.normal(seed, 0, range(5), mean=1, std=3))
     assert state.step == 4
+
+
+def unpickled(name):
+    return pickle.loads((STORED / f"{name}-v1.pickle").read_bytes())
+
+
+def test_secret_key_table_and_canaries():
+    assert unpickled("secret-key").to_bytes() == SECRET
+    uniforms = reference.uniform(7, 0, range(30), "float64")
+    assert_same_bits(
+        unpickled("weighted-table").sample(RngKey(7), 30), np.where(uniforms < 0.25, 0, 2)
+    )
+    fresh = coin_flip(range(50), num_canaries=6, key=RngKey(7))
+    np.testing.assert_equal(vars(unpickled("coin-flip")), vars(fresh))
+
+
+@pytest.mark.parametrize("name", SAMPLERS)
+def test_each_sampler(name):
+    whole, loaded = list(SAMPLERS[name]()), SAMPLERS[name]()
+    loaded.load_state_dict(json.loads((STORED / f"{name}-v1.json").read_text()))
+    assert list(loaded) == whole[2:]
+    # An epoch's position belongs to a loop, and its pickle starts afresh.
+    assert list(unpickled(name)) == (whole if name == "epoch-sampler" else whole[2:])
+
+
+@pytest.mark.parametrize("name", STEPPERS)
+def test_each_noise_state(name):
+    make, argument = STEPPERS[name]
+    function, state = make()
+    for _ in range(3):
+        expected, state = advanced(function, state, argument)
+    stored = json.loads((STORED / f"{name}-v1.json").read_text())
+    if "buffers" in stored:
+        stored["buffers"] = [[[np.array(x)] for (x,) in moment] for moment in stored["buffers"]]
+    for pair in unpickled(name), (function, type(state).from_state_dict(stored)):
+        np.testing.assert_equal(advanced(*pair, argument)[0], expected)

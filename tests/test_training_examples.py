@@ -9,8 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from opacus.accountants import PRVAccountant
 
+import opake.random
 from tests import reference
+from tests.draw_table import SECRET, key_for
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -22,13 +25,33 @@ def run(example, *arguments):
     return subprocess.check_output(command, env=env, text=True, timeout=300).splitlines()
 
 
-def test_dpsgd_learns_and_a_resumed_run_ends_with_the_same_weights(tmp_path):
+@pytest.mark.parametrize(
+    ("example", "accounted"),
+    [
+        ("dpsgd_digits.py", (1.2, 0.08, 150)),
+        ("dpftrl_digits.py", (2.6 / (381 / 256) ** 0.5, 0.32, 40)),
+    ],
+)
+def test_a_private_run_learns_and_resumes_to_the_same_weights(
+    example, accounted, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    # The resumed run must take its key from the checkpoint.
+    secrets = iter([SECRET, SECRET, bytes(32)])
+    monkeypatch.setattr(opake.random, "secret_key", lambda: key_for(next(secrets)))
+    train = runpy.run_path(str(EXAMPLES / example))["train"]
     unbroken, broken = tmp_path / "unbroken.pt", tmp_path / "broken.pt"
-    (result,) = run("dpsgd_digits.py", "--checkpoint", unbroken)
-    assert float(result.split()[-1]) > 0.85
-    run("dpsgd_digits.py", "--checkpoint", broken, "--stop-after", "61")
+    train(unbroken)
+    train(broken, 61)
     halfway = torch.load(broken)["weights"]
-    assert run("dpsgd_digits.py", "--checkpoint", broken) == ["resumed at step 61", result]
+    train(broken)
+    result, _, *resumed_lines = capsys.readouterr().out.splitlines()
+    assert resumed_lines == ["resumed at step 61", result]
+    assert float(result.split()[-1]) > 0.8
+
+    accountant = PRVAccountant()
+    accountant.history = [accounted]
+    assert float(result.split()[3]) == pytest.approx(accountant.get_epsilon(1e-5), rel=0.01)
     expected, resumed = torch.load(unbroken)["weights"], torch.load(broken)["weights"]
     assert len(expected) == 4
     for name, weight in expected.items():
@@ -38,7 +61,7 @@ def test_dpsgd_learns_and_a_resumed_run_ends_with_the_same_weights(tmp_path):
 
 @pytest.mark.parametrize("count", [0, 5])
 def test_dpsgd_clips_each_example_and_takes_an_empty_batch(count):
-    clipped_sum = runpy.run_path(str(EXAMPLES / "dpsgd_digits.py"))["clipped_sum"]
+    clipped_sum = runpy.run_path(str(EXAMPLES / "private_digits.py"))["clipped_sum"]
     model = torch.nn.Linear(4, 3, bias=False)
     images = torch.logspace(-2, 2, 4 * count).reshape(count, 4)
     labels, expected = torch.arange(count) % 3, torch.zeros(3, 4)

@@ -104,7 +104,7 @@ def _keyed_stub() -> str:
 
 def _scalar_stub(*more: str) -> str:
     results = {"f": "float", "b": "bool"}
-    lines = [_HEAD.partition("# mypy")[0] + "from typing import Any, SupportsIndex", ""]
+    lines = [_HEAD.partition(", I001")[0] + "\nfrom typing import Any, SupportsIndex", ""]
     place = "seed: SupportsIndex, offset: SupportsIndex"
     lines += [f"def philox_block({place}, index: SupportsIndex) -> tuple[Any, Any, Any, Any]: ..."]
     lines += [f"def {name}({place}, start: SupportsIndex, out: Any) -> None: ..." for name in more]

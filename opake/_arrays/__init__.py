@@ -126,6 +126,13 @@ def allocate_like(array: View) -> View:
     return writable(empty)
 
 
+def allocate_beside(array: View, shape: tuple[int, ...], element: ElementType) -> View:
+    """A new C-contiguous array on the same device, and a tensor if `array` is one."""
+    if is_tensor(array.owner):
+        return writable(_load("tensors").empty_beside(array.owner, shape, element))
+    return allocate(shape, element, None if array.device is None else f"cuda:{array.device}")
+
+
 def stored_on_host(value: object, name: str) -> NDArray[Any]:
     """Any array or nested sequence as a NumPy array, which may share its memory.
 

@@ -119,7 +119,7 @@ def _interleaved_axes_collide(layout: NDArray[Any]) -> bool:
 def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
     # CUDA gives the host and every device one address space, so addresses alone decide.
     try:
-        return np.shares_memory(first, second, _MAX_WORK)  # type: ignore[arg-type]
+        return np.shares_memory(first, second, _MAX_WORK)  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 

@@ -6,7 +6,7 @@ import torch
 from numpy.typing import NDArray
 from torch.autograd.forward_ad import unpack_dual
 
-from opake._core.dtypes import BFLOAT16_BITS, element_type
+from opake._core.dtypes import BFLOAT16_BITS, ElementType, element_type
 from opake._core.native import prefer_huge_pages
 from opake._core.unreadable import NO_MEMORY, check_stored, lacks_memory
 from opake._core.views import DEFAULT_STREAM, View
@@ -41,6 +41,12 @@ def empty_like(tensor: torch.Tensor) -> torch.Tensor:
     if empty.is_cpu:
         prefer_huge_pages(empty.data_ptr(), empty.nbytes)
     return empty
+
+
+def empty_beside(
+    tensor: torch.Tensor, shape: tuple[int, ...], element: ElementType
+) -> torch.Tensor:
+    return torch.empty(shape, dtype=getattr(torch, element.name), device=tensor.device)
 
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:

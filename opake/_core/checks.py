@@ -161,3 +161,11 @@ def data_size(data_source: Sized, name: str = "data_source") -> int:
 
 def positive_count(value: object, name: str) -> int:
     return integer_between(value, name, 1, 2**63 - 1)
+
+
+def one_of(value: object, name: str, *choices: str) -> str:
+    if not isinstance(value, str):
+        raise wrong_type(name, "a string", value)
+    if value not in choices:
+        raise ConfigurationError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+    return str(value)

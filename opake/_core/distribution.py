@@ -106,6 +106,8 @@ class Distribution:
     public: bool = True
     #: Whether the first operand is an array like the result, which the kernel reads unprepared.
     adds: bool = False
+    #: Whether a formula's operands may be arrays of floats on the result's GPU. It has no rules.
+    reads_in_place: bool = False
     #: Whether an integer result may be negative. It must then fit every type.
     signed: bool = False
 

@@ -20,9 +20,9 @@ class Request:
     """Which values a destination gets. Everything here has been checked.
 
     Arrays broadcast against the destination. They are on the host, except that an addend is where
-    the destination is, and an offset may be there too, in 64 bits. Each is apart from the
-    destination, or has just the same elements. The classes of a vector draw are an axis like the
-    others here.
+    the destination is. So may be a 64-bit offset, and the operands of a formula that reads in
+    place. Each is apart from the destination, or has just the same elements. The classes of a
+    vector draw are an axis like the others here.
     """
 
     distribution: Distribution
@@ -45,10 +45,9 @@ class Request:
         first = self.operands[0] if self.distribution.adds else None
         return first if isinstance(first, View) else None
 
-    @property
-    def has_offset_on_gpu(self) -> bool:
-        """It is then ordered on the destination's stream."""
-        return type(self.offset) is View and self.offset.device is not None
+
+def is_on_gpu(operand: Operand) -> bool:
+    return type(operand) is View and operand.device is not None
 
 
 def is_flat(request: Request, destination: View) -> bool:

@@ -28,6 +28,14 @@ def deviation(multiplier: float, sensitivity: float, name: str = "max_norm") -> 
     return std
 
 
+def paired_deviations(multiplier: float, first: float, second: float) -> tuple[float, float]:
+    """For two releases with these sensitivities, which then cost what one Gaussian does."""
+    deviations = [
+        deviation(multiplier, math.sqrt(each * (first + second))) for each in (first, second)
+    ]
+    return deviations[0], deviations[1]
+
+
 def joint_bound(max_norm: object, leaves: list[Leaf]) -> float:
     """The L2 norm of a gradient, given one bound for it all or a tree with one for each leaf."""
     bounds, structure = numbered_leaves(max_norm, "max_norm")

@@ -1,3 +1,5 @@
-"""The randomness of DP-FTRL: `noise` that is correlated over steps, and `sampling` for it."""
+"""The randomness of DP-FTRL: `noise` that is correlated across steps, and `sampling` to match."""
 
-__all__: list[str] = []
+from opake.dpftrl import noise, sampling
+
+__all__ = ["noise", "sampling"]

@@ -1,9 +1,9 @@
-"""The two sources of randomness in DP-SGD: `noise` for gradients, and `sampling` for batches.
+"""The randomness of DP-SGD: `noise` for gradients, `sampling` for batches, and adaptive `clipping`.
 
-Philox with a 64-bit key is not a cryptographic generator, floating-point noise is not hardened
-against an adversary, and whoever knows the key can remove the noise and list every batch.
+On real data, use `opake.random.secret_key`. Whoever knows or guesses the key can remove the noise
+and list every batch. `opake.dpsgd.opacus` plugs these into Opacus.
 """
 
-from opake.dpsgd import noise, sampling
+from opake.dpsgd import clipping, noise, sampling
 
-__all__ = ["noise", "sampling"]
+__all__ = ["clipping", "noise", "sampling"]

@@ -1,46 +1,38 @@
 """Gaussian noise for clipped gradients, drawn and added in one pass."""
 
 import functools
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from opake._arrays import refuse_captured_noise
-from opake._arrays.overlap import first_shared_pair
-from opake._core.checks import flag, wrong_type
+from opake._core.checks import flag
 from opake._core.eager import eager
-from opake._core.keys import Key, source_of
+from opake._core.keys import Key
 from opake._core.native import IeeeMode
 from opake._core.optional import require
-from opake._core.states import (
-    STATE_VERSION,
-    key_fields,
-    released_key_fields,
-    step_number,
-    stored_key,
-    stored_state,
+from opake._core.states import STATE_VERSION, released_key_fields, stored_key, stored_state
+from opake._privacy.additions import step_term, with_normals
+from opake._privacy.deviations import (
+    deviation,
+    joint_bound,
+    not_negative,
+    paired_deviations,
+    positive,
 )
-from opake._planning.addition import Addition, plan_addition
-from opake._privacy.deviations import deviation, joint_bound, not_negative, positive
-from opake._privacy.leaves import Leaf, numbered_leaves, rebuild
-from opake.exceptions import ConfigurationError, InputTypeError
-from opake.random import fold_in
+from opake._privacy.states import KeyedState
+from opake._privacy.targets import checked_trees
+from opake.exceptions import ConfigurationError
 
-__all__ = ["GaussianNoiseState", "gaussian_noise"]
-
-# A larger number does not round to 0 in float32.
-_FLOAT32_UNDERFLOW = 2.0**-150
+__all__ = ["GaussianNoiseState", "PairedNoiseState", "gaussian_noise", "paired_gaussian_noise"]
 
 
 @dataclass(frozen=True)
-class GaussianNoiseState:
+class GaussianNoiseState(KeyedState):
     """Which noise comes next. It is immutable and picklable, and can be built for any step.
 
     Attributes
     ----------
-    key : RngKey
+    key : RngKey or SecretKey
         The key that `gaussian_noise` was given. A pickle holds it; the repr leaves it out.
     step : int
         How many steps have had their noise.
@@ -52,31 +44,7 @@ class GaussianNoiseState:
     GaussianNoiseState(step=5000)
     """
 
-    key: Key = field(repr=False)
-    step: int = 0
-
-    def __post_init__(self) -> None:
-        source_of(self.key)
-        object.__setattr__(self, "step", step_number(self.step, "step"))
-
-    def state_dict(self) -> dict[str, Any]:
-        """The state as plain values, for JSON or ``torch.load``. It holds the key."""
-        head = {"version": STATE_VERSION, "mechanism": "gaussian"}
-        return {**head, **key_fields(self.key), "step": self.step}
-
-    @classmethod
-    def from_state_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Rebuild a state.
-
-        Parameters
-        ----------
-        state : dict
-            What `state_dict` returned.
-        """
-        stored = stored_state(state, "mechanism", "step")
-        if stored["mechanism"] != "gaussian":
-            raise ConfigurationError("state is not that of gaussian_noise")
-        return cls(stored_key(stored), stored["step"])
+    _MECHANISM = "gaussian", "gaussian_noise"
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": STATE_VERSION, **released_key_fields(self.key), "step": self.step}
@@ -84,6 +52,13 @@ class GaussianNoiseState:
     def __setstate__(self, state: object) -> None:
         stored = stored_state(state, "step")
         GaussianNoiseState.__init__(self, stored_key(stored), stored["step"])
+
+
+@dataclass(frozen=True)
+class PairedNoiseState(KeyedState):
+    """The same as `GaussianNoiseState`, for `paired_gaussian_noise`."""
+
+    _MECHANISM = "paired", "paired_gaussian_noise"
 
 
 def gaussian_noise(
@@ -94,14 +69,14 @@ def gaussian_noise(
     Nothing here clips. **You must have clipped each example's gradient to `max_norm`** before
     summing them, or the noise gives no privacy guarantee.
 
-    Philox with a 64-bit key is not a cryptographic generator, floating-point noise is not
-    hardened against an adversary, and whoever knows the key can remove the noise.
+    Whoever knows or guesses the key can remove the noise, so on real data use `secret_key`.
+    Floating-point noise is not hardened against an adversary who reads its low bits.
 
     Parameters
     ----------
     noise_multiplier : float
         Finite, and not negative.
-    key : RngKey
+    key : RngKey or SecretKey
         Leaf ``j`` of step ``t`` gets ``normal(fold_in(key, "opake.dpsgd.gaussian", t), offset=j)``,
         times the standard deviation, on any device.
     max_norm : float, default 1.0
@@ -111,13 +86,15 @@ def gaussian_noise(
     -------
     noise_fn : callable
         ``noise_fn(grads, state, *, max_norm=None, inplace=False)`` returns
-        ``(noisy_grads, new_state)``. `grads`
-        is a float array of NumPy, torch or CUDA, or any nesting of them in dicts, lists and
-        tuples; its structure, types and devices are kept. Leaves are numbered depth first with
-        dict keys sorted, and None passes through without a number. With ``inplace=True``, `grads`
-        itself is changed and returned, and no array is allocated. A bad argument is refused
-        before any leaf changes, and so is a call that a CUDA graph is capturing, since each
-        replay would add the same noise.
+        ``(noisy_grads, new_state)``. `grads` is a float array of NumPy, torch or CUDA, a DTensor,
+        or any nesting of them in dicts, lists and tuples; its structure, types, devices and
+        placements are kept. Pass the whole tree at once: calls that share a state share their
+        noise.
+
+        Leaves are numbered depth first with dict keys sorted, and None passes through without a
+        number. With ``inplace=True``, `grads` itself is changed and returned, and no array is
+        allocated. A bad argument is refused before any leaf changes, and so is a call that a CUDA
+        graph is capturing, since each replay would add the same noise.
 
         Its `max_norm` replaces the bound for that step. It is one number, or a tree like `grads`
         of the bound to which each leaf was clipped. Every leaf then gets the same deviation, for
@@ -127,6 +104,7 @@ def gaussian_noise(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from opake.random import key
     >>> noise_fn, state = gaussian_noise(noise_multiplier=1.1, key=key(0))
     >>> noisy, state = noise_fn({"weight": np.zeros((2, 3)), "bias": np.zeros(2)}, state)
@@ -141,7 +119,45 @@ def gaussian_noise(
     return functools.partial(_add_noise, std, _multiplier=multiplier), state
 
 
-# A pickled noise_fn names this function, so its name and what the partial binds must stay.
+def paired_gaussian_noise(
+    *, noise_multiplier: float, max_norm: float, key: Key
+) -> tuple[Callable[..., tuple[Any, PairedNoiseState]], PairedNoiseState]:
+    """Make a function that noises the sum of clipped gradients, and the sum of their squares.
+
+    With ``D1 = max_norm`` and ``D2 = max_norm**2``, part ``i`` gets the standard deviation
+    ``noise_multiplier * sqrt(Di * (D1 + D2))``. The pair then costs the privacy of one
+    `gaussian_noise` with that multiplier (arXiv 2502.06597).
+
+    Parameters
+    ----------
+    noise_multiplier, max_norm, key
+        As for `gaussian_noise`. Square each example's gradient after you clip it.
+
+    Returns
+    -------
+    noise_fn : callable
+        As for `gaussian_noise`, but it takes and returns a pair of trees, ``(sums, squares)``.
+    state : PairedNoiseState
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from opake.random import key
+    >>> noise_fn, state = paired_gaussian_noise(noise_multiplier=1, max_norm=3, key=key(0))
+    >>> (sums, squares), state = noise_fn((np.zeros(10**5), np.zeros(10**5)), state)
+    >>> round(sums.std()), round(squares.std())
+    (6, 10)
+    """
+    with IeeeMode():
+        multiplier = not_negative(noise_multiplier, "noise_multiplier")
+        bound = positive(max_norm, "max_norm")
+        paired_deviations(multiplier, bound, bound * bound)
+    state = PairedNoiseState(key)
+    require("optree", "dpsgd")
+    return functools.partial(_add_paired_noise, multiplier, bound), state
+
+
+# A pickled noise_fn names one of these, so their names and what a partial binds must stay.
 @eager
 def _add_noise(
     std: float,
@@ -152,11 +168,8 @@ def _add_noise(
     inplace: bool = False,
     _multiplier: float | None = None,
 ) -> tuple[Any, GaussianNoiseState]:
-    if not isinstance(state, GaussianNoiseState):
-        raise wrong_type("state", "a GaussianNoiseState", state)
-    inplace = flag(inplace, "inplace")
-    new_state = GaussianNoiseState(state.key, state.step + 1)
-    leaves, structure = numbered_leaves(grads)
+    new_state = GaussianNoiseState(GaussianNoiseState._checked(state).key, state.step + 1)
+    (tree,) = checked_trees(grads, False, flag(inplace, "inplace"))
     if max_norm is not None:
         if _multiplier is None:
             raise ConfigurationError(
@@ -164,30 +177,32 @@ def _add_noise(
                 "max_norm; make another with gaussian_noise"
             )
         with IeeeMode():
-            std = deviation(_multiplier, joint_bound(max_norm, leaves))
-    step_key = fold_in(state.key, "opake.dpsgd.gaussian", state.step)
-    plans = [_planned(step_key, leaf, std, offset, inplace) for offset, leaf in enumerate(leaves)]
-    refuse_captured_noise({leaf.name: p.addend for leaf, p in zip(leaves, plans, strict=True)})
-    if inplace and (pair := first_shared_pair([planned.addend for planned in plans])):
-        raise ConfigurationError(
-            f"{leaves[pair[0]].name} and {leaves[pair[1]].name} share memory, so inplace=True "
-            "would add noise to it twice"
-        )
-    noisy = []
-    for leaf, planned in zip(leaves, plans, strict=True):
-        result = planned.run()
-        noisy.append(result[()] if isinstance(leaf.value, np.generic) else result)
-    return grads if inplace else rebuild(structure, leaves, noisy), new_state
+            std = deviation(_multiplier, joint_bound(max_norm, tree.leaves))
+    tree.check_deviation(std)
+    return with_normals(
+        tree, [step_term(state.key, "opake.dpsgd.gaussian", state.step, std)]
+    ), new_state
 
 
-def _planned(step_key: Key, leaf: Leaf, std: float, offset: int, inplace: bool) -> Addition:
-    value = leaf.value
-    if isinstance(value, np.generic):
-        if inplace:
-            raise InputTypeError(f"{leaf.name} is a NumPy scalar, which cannot change in place")
-        value = np.asarray(value)
-    names = leaf.name, f"noise_multiplier * max_norm for {leaf.name}"
-    planned = plan_addition(step_key, value, std, offset, inplace, names)
-    if 0 < std <= _FLOAT32_UNDERFLOW and planned.addend.type.size < 8:
-        raise ConfigurationError(f"{names[1]} is {std}, which is 0 in float32")
-    return planned
+@eager
+def _add_paired_noise(
+    multiplier: float,
+    bound: float,
+    grads: Any,
+    state: PairedNoiseState,
+    *,
+    max_norm: Any = None,
+    inplace: bool = False,
+) -> tuple[Any, PairedNoiseState]:
+    new_state = PairedNoiseState(PairedNoiseState._checked(state).key, state.step + 1)
+    trees = checked_trees(grads, True, flag(inplace, "inplace"))
+    with IeeeMode():
+        bound = bound if max_norm is None else joint_bound(max_norm, trees[0].leaves)
+        deviations = paired_deviations(multiplier, bound, bound * bound)
+    for tree, std in zip(trees, deviations, strict=True):
+        tree.check_deviation(std)
+    parts = zip(trees, ("opake.paired.first", "opake.paired.second"), deviations, strict=True)
+    noisy = [
+        with_normals(tree, [step_term(state.key, tag, state.step, std)]) for tree, tag, std in parts
+    ]
+    return grads if inplace else tuple(noisy), new_state

@@ -4,10 +4,15 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from numpy.typing import NDArray
 
-from opake._core.checks import flag
+from opake import _arrays
+from opake._core.checks import check_broadcast, flag
 from opake._core.eager import eager
 from opake._core.keys import Key
-from opake._planning.addition import plan_addition
+from opake._core.views import View
+from opake._distributions import DISTRIBUTIONS
+from opake._planning.addition import plan_change
+from opake._planning.operands import real_operand
+from opake._planning.plan import run
 
 if TYPE_CHECKING:
     import torch
@@ -57,4 +62,9 @@ def add_normal(
         `values`, or a new array of its library, type and device. Autograd does not track it:
         `opake.torch.add_normal` gives the same values and carries gradients.
     """
-    return plan_addition(key, values, std, offset, flag(inplace, "inplace")).run()
+    addend = (_arrays.writable if flag(inplace, "inplace") else _arrays.readable)(values, "values")
+    deviation = real_operand(std, "std")
+    if isinstance(deviation, View):
+        check_broadcast("std", deviation.shape, addend.shape)
+    planned = plan_change(DISTRIBUTIONS["add_normal"], key, addend, deviation, offset, "values")
+    return run(planned, addend if inplace else _arrays.allocate_like(addend))

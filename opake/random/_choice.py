@@ -160,7 +160,9 @@ def _scaled(weights: object) -> NDArray[np.float64]:
         shape = getattr(operand, "shape", ())
         raise ConfigurationError(f"weights must have one axis and not be empty, not shape {shape}")
     with IeeeMode(), np.errstate(all="ignore"):
-        values = np.add(to_host(operand.owner, "weights"), 0.0, dtype=np.float64)  # and no -0.0
+        values: NDArray[np.float64] = np.add(
+            to_host(operand.owner, "weights"), 0.0, dtype=np.float64
+        )  # and no -0.0
         largest = values.max()
         if not (values.min() >= 0 and 0 < largest < np.inf):
             raise ConfigurationError("weights must be finite, not negative and not all zero")

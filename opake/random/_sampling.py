@@ -24,7 +24,7 @@ from opake._planning.operands import real_operand
 from opake._planning.selection import Region, offsets, positions_in
 from opake.exceptions import ConfigurationError
 from opake.random._draws import bits, uniform
-from opake.random._sorted_orders import MOST_SORTED, sorted_order
+from opake.random._sorted_orders import check_sortable, sorted_order
 
 # A Feistel network mixes tiny domains poorly, so these are sorted instead. Part of the stream.
 _LARGEST_SORTED = 256
@@ -60,11 +60,7 @@ def permutation(
     """
     source = source_of(key)
     count = integer_between(n, "n", 0, MAX_ELEMENTS)
-    is_secret = isinstance(key, SecretKey)
-    if is_secret and count > MOST_SORTED:
-        raise ConfigurationError(
-            f"n may be at most 2**32 under a SecretKey, whose permutations are sorted, not {count}"
-        )
+    check_sortable(key, count, "n")
     streams = np.asarray(offsets(offset))
     lengths, positions = positions_in(count, ... if region is None else region)
     shape = streams.shape + lengths
@@ -77,7 +73,7 @@ def permutation(
         return np.take(orders, positions, axis=-1).astype(np.int64, copy=False).reshape(shape)
     result = np.empty(shape, np.int64)
     for stream, row in zip(streams, result.reshape(streams.size, -1), strict=True):
-        if is_secret:  # the network is not cryptographic
+        if isinstance(key, SecretKey):  # the network is not cryptographic
             sorted_order(key, count, int(stream), positions, row)
         else:
             threads.run(sampling.Permute(source, int(stream) % 2**64, count, positions, row))

@@ -6,14 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._backends.cpu import sampling
-from opake._core.keys import Key
+from opake._core.keys import Key, SecretKey
+from opake.exceptions import ConfigurationError
 from opake.random._draws import bits
 
 #: Far beyond this, words would often tie, and ties go to the lower index.
-MOST_SORTED = 2**32
+_MOST_SORTED = 2**32
 
 _PIECE = 2**16
 _WORTH_SELECTING = 2**14
+
+
+def check_sortable(key: Key, n: int, name: str) -> None:
+    if isinstance(key, SecretKey) and n > _MOST_SORTED:
+        raise ConfigurationError(
+            f"{name} may be at most 2**32 under a SecretKey, whose permutations are sorted, not {n}"
+        )
 
 
 def sorted_order(

@@ -40,7 +40,7 @@ def real_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, float]:
     if type(value) is float or isinstance(value, torch.SymFloat):
         return None, value  # type: ignore[return-value]
     if _is_plain_integer(value) and torch.compiler.is_compiling():
-        return None, torch.sym_float(value)
+        return None, torch.sym_float(value)  # type: ignore[no-untyped-call]
     if torch.compiler.is_dynamo_compiling():
         return torch.as_tensor(np.array(value)), 0.0
     if isinstance(value, int | np.generic):

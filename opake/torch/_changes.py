@@ -133,7 +133,7 @@ def _check(given: Arguments, name: str = "x") -> None:
 def _changed(change: Distribution, given: Arguments, operand: Operand) -> torch.Tensor:
     addend, key = _arrays.readable(given["x"], "x"), RngKey(_arguments.joined(given["seed"]))
     offset = _arguments.offset_for_plan(given["offsets"], given["offset"], given["x"])
-    planned = plan_change(change, key, addend, operand, offset, ("x", change.parameters[1].name))
+    planned = plan_change(change, key, addend, operand, offset, "x")
     result: torch.Tensor = dispatch.run(planned.request, _arrays.allocate_like(addend))
     return result
 

@@ -135,7 +135,7 @@ def _device(device: Any, tensors: list[torch.Tensor]) -> torch.device:
 
 def _common_shape(tensors: list[torch.Tensor]) -> list[int]:
     try:
-        return list(torch.broadcast_shapes(*[each.shape for each in tensors]))
+        return list(torch.broadcast_shapes(*[each.shape for each in tensors]))  # type: ignore[no-untyped-call]
     except RuntimeError as error:
         raise ConfigurationError(f"the parameters' shapes do not broadcast: {error}") from error
 

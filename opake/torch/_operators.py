@@ -10,7 +10,7 @@ from torch.autograd.function import _SingleLevelFunction
 
 from opake.exceptions import ConfigurationError
 
-_LIBRARY = torch.library.Library("opake", "DEF")  # type: ignore[no-untyped-call]
+_LIBRARY: Any = torch.library.Library("opake", "DEF")  # type: ignore[no-untyped-call]
 
 Arguments = dict[str, Any]
 
@@ -61,7 +61,7 @@ def offset_tensor(arguments: Arguments) -> torch.Tensor:
         return offsets
     high, low = arguments["offset"]
     device = arguments["device"] if "device" in arguments else arguments["x"].device
-    return torch.full((), high, dtype=torch.int64, device=device) * 2**32 + low
+    return torch.full((), high, dtype=torch.int64, device=device).mul(2**32).add(low)
 
 
 def batch_first(tensor: torch.Tensor, dim: int | None, size: int, ndim: int = 0) -> torch.Tensor:
@@ -123,7 +123,7 @@ def _autograd_kernel(
         ]
         return torch.stack(terms).sum(0)
 
-    methods = forward, setup_context, backward, jvp
+    methods: Any = forward, setup_context, backward, jvp
     function: Any = type(
         operator.name().replace("::", "_"),
         (_SingleLevelFunction,),
@@ -148,5 +148,5 @@ def _autograd_kernel(
 def _is_tracked(value: object) -> bool:
     if not isinstance(value, torch.Tensor):
         return False
-    has_tangent = forward_ad.unpack_dual(value).tangent is not None
+    has_tangent = forward_ad.unpack_dual(value).tangent is not None  # type: ignore[no-untyped-call]
     return has_tangent or (value.requires_grad and torch.is_grad_enabled())

@@ -22,7 +22,7 @@ def view(memory, shape, dtype):
 def changed(name, values, dtype, operand, offset):
     memory = Memory(storable(values, dtype))
     array = view(memory, values.shape, dtype)
-    run(plan_change(DISTRIBUTIONS[name], key(7), array, operand, offset, ("x", "p")), array)
+    run(plan_change(DISTRIBUTIONS[name], key(7), array, operand, offset, "x"), array)
     return memory.read(storable(0, dtype).dtype).reshape(values.shape)
 
 

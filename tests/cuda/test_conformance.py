@@ -32,6 +32,7 @@ from tests.draw_table import (
     mixed_parameters,
     offsets,
     plain_parameters,
+    secrets,
     seeds,
 )
 
@@ -88,6 +89,14 @@ def test_new_arrays_and_any_layout_get_the_reference_and_neighbours_nothing(
     case = data.draw(cases(draw, dtype))
     assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
     check_layout(case, data.draw(aligned_layouts(case.result_shape(), dtype)))
+
+
+@pytest.mark.parametrize("draw", [*TUNED, "gamma", *VECTORS])
+@settings(max_examples=settings().max_examples // 6)
+@given(data=st.data())
+def test_a_secret_key_gets_the_reference(draw, data):
+    case = data.draw(cases(draw, None, secrets))
+    assert_same_bits(case.run(device="cuda").copy_to_host(), case.expected())
 
 
 @pytest.mark.parametrize("draw", ["gamma", *VECTORS])

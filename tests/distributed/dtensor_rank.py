@@ -13,15 +13,19 @@ import torch.distributed as dist
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor, zeros
+from torch.distributed.tensor.debug import CommDebugMode
 from torch.distributed.tensor.parallel import ColwiseParallel, parallelize_module
 from torch.distributed.tensor.placement_types import _StridedShard
 
 import opake.random
 from opake.distributed import fill_dtensor
+from opake.dpftrl.noise import bisr_strategy, blt_strategy, bsr_strategy, mf_gaussian_noise
+from opake.dpsgd.noise import gaussian_noise
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, normal
+from opake.torch import init_
 from tests import reference
-from tests.draw_table import TYPED_ROWS, VECTORS, plain_parameters
+from tests.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, plain_parameters
 
 # Even, uneven, too short for some ranks to get anything, and empty.
 SHAPES = [(12, 24), (7, 5), (1, 2), (5, 3, 9), (0, 3)]
@@ -182,7 +186,73 @@ def every_rank_refuses_a_bad_argument(mesh):
     assert not tensor.to_local().any()
 
 
+def private_noise_equals_the_unsharded_noise(mesh):
+    ranks = torch.arange(mesh.size())
+    grid = DeviceMesh("cpu", ranks.reshape(2, 2) if len(ranks) == 4 else ranks.reshape(1, -1))
+    layouts = [
+        (mesh, [Shard(0)]),
+        (mesh, [Shard(1)]),
+        (mesh, [Replicate()]),
+        (grid, [Replicate(), Shard(1)]),
+    ]
+    layouts.append((grid, [_StridedShard(0, split_factor=grid.size(1)), Shard(0)]))
+    wholes = [
+        torch.ones(shape, dtype=dtype)
+        for shape in SHAPES[:4]
+        for dtype in (torch.float32, torch.bfloat16)
+    ]
+    given = {"noise_multiplier": 1.5, "max_norm": 2, "key": key_for(SECRET)}
+    mechanisms = [gaussian_noise(**given)]
+    mechanisms += [
+        mf_gaussian_noise(each, **given)
+        for each in (bisr_strategy(2), bsr_strategy(3), blt_strategy([0.5], [0.4]))
+    ]
+    for (noise_fn, state), layout in itertools.product(mechanisms, layouts):
+        _, state = noise_fn(wholes, state)  # whole buffers serve any shards
+        own_state = state
+        for inplace in (False, True, False):
+            shards = [split(whole.clone(), *layout) for whole in wholes]
+            with CommDebugMode() as communication:
+                noisy, own_state = noise_fn(shards, own_state, inplace=inplace)
+            assert communication.get_total_counts() == 0
+            expected, state = noise_fn(wholes, state)
+            for leaf, shard, whole in zip(noisy, shards, expected, strict=True):
+                assert (leaf.placements, leaf.shape, leaf is shard) == (
+                    shard.placements,
+                    whole.shape,
+                    inplace,
+                )
+                assert leaf.to_local().tolist() == split(whole, *layout).to_local().tolist()
+    unsummed = [torch.zeros(3), DTensor.from_local(torch.zeros(3), mesh, [Partial()])]
+    with pytest.raises(ConfigurationError, match=r"grads\[1\].*Partial"):
+        mechanisms[0][0](unsummed, mechanisms[0][1], inplace=True)
+    assert not unsummed[0].any()
+
+
+def a_sharded_model_starts_as_a_whole_one(mesh):
+    def model():
+        layers = [
+            torch.nn.Embedding(7, 5, padding_idx=6),
+            torch.nn.Linear(5, 9),
+            torch.nn.LayerNorm(9),
+        ]
+        return torch.nn.Sequential(*layers)
+
+    def rule(name, parameter, _):
+        return torch.arange(9.0) if name == "1.bias" else NotImplemented
+
+    with torch.device("meta"):
+        sharded = fully_shard(model(), mesh=mesh)
+    sharded, whole = (
+        init_(each, key(1), rule) for each in (sharded.to_empty(device="cpu"), model())
+    )
+    for shard, expected in zip(sharded.parameters(), whole.parameters(), strict=True):
+        assert_holds(shard.detach(), expected.detach())
+
+
 CHECKS = [
+    private_noise_equals_the_unsharded_noise,
+    a_sharded_model_starts_as_a_whole_one,
     either_axis_and_replicas,
     two_dimensional_meshes,
     strided_shards,

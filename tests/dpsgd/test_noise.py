@@ -85,7 +85,7 @@ def test_noise_is_normal_and_independent_across_leaves_and_steps():
     for _ in range(3):
         noisy, state = noise_fn([np.zeros(50_000), np.zeros(50_000)], state)
         rows += noisy
-    assert stats.kstest(np.ravel(rows), "norm", args=(0, 3)).pvalue > 1e-4
+    assert stats.kstest(np.ravel(rows), stats.norm(0, 3).cdf).pvalue > 1e-4
     assert np.abs(np.corrcoef(rows) - np.eye(6)).max() < 4.5 / math.sqrt(50_000)
 
 

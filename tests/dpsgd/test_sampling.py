@@ -1,4 +1,4 @@
-"""PoissonSampler against docs/training.md, against the binomial law, and in a DataLoader."""
+"""PoissonSampler against docs/spec/samplers.md, against the binomial law, and in a DataLoader."""
 
 import decimal
 import itertools

@@ -17,6 +17,9 @@ NEED_OTHER_LIBRARIES = [
     "test_typing.py",
     "test_docs.py",
     "test_main.py",
+    "test_epoch_sampler.py",
+    "test_reserved_tags.py",
+    "test_secrecy.py",
     "test_opacus.py",
     "test_training_examples.py",
 ]

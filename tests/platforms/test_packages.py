@@ -9,6 +9,8 @@ from pathlib import PurePath
 import pytest
 
 from opake import __version__
+from tests import reference
+from tests.loops.test_header import check_every_function
 from tests.platforms.installs import ROOT, copy_checkout, new_venv, run
 
 
@@ -32,11 +34,37 @@ def test_the_readme_example_runs_with_numpy_alone(request, tmp_path, source):
     run(python, "-W", "error", "-c", example, cwd=tmp_path)
 
 
+def test_a_cython_extension_builds_against_the_installed_wheel(wheel, tmp_path):
+    python = new_venv(tmp_path / "venv", wheel, "cython", "setuptools")
+    (tmp_path / "user.pyx").write_text(
+        "from opake cimport bernoulli_bool, gamma_float64, poisson_int64\n"
+        "cdef double x\n"
+        "with nogil:\n"
+        "    x = gamma_float64(1, 2, 3, 2.5, 1)\n"
+        "print(x, poisson_int64(1, 2, 3, 40), bernoulli_bool(1, 2, 3, 1))\n"
+    )
+    (tmp_path / "setup.py").write_text(
+        "import opake, setuptools\n"
+        "from Cython.Build import cythonize\n"
+        "paths = [opake.get_include()]\n"
+        "user = setuptools.Extension('user', ['user.pyx'], include_dirs=paths)\n"
+        "setuptools.setup(py_modules=[], ext_modules=cythonize(user, include_path=paths))\n"
+    )
+    run(python, "setup.py", "build_ext", "--inplace", cwd=tmp_path)
+    gamma = reference.gamma(1, 2, reference.indices(4), "float64", a=2.5, scale=1)[3]
+    count = reference.poisson(1, 2, reference.indices(4), "int64", lam=40)[3]
+    assert run(python, "-c", "import user", cwd=tmp_path) == f"{gamma} {count} True\n"
+
+
+def test_the_header_is_exact_under_clang(tmp_path):
+    check_every_function("clang", tmp_path)
+
+
 def test_the_wheel_holds_the_package_its_types_and_nothing_else(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = {PurePath(name) for name in archive.namelist()}
     assert {name.parts[0] for name in names} == {"opake", f"opake_rng-{__version__}.dist-info"}
-    patterns = ["*.py", "*.pyi", "py.typed"]
+    patterns = ["*.py", "*.pyi", "py.typed", "opake.h", "opake.pxd"]
     sources = {path.relative_to(ROOT) for p in patterns for path in (ROOT / "opake").rglob(p)}
     modules = {name for name in names if name.suffix == ".so"}
     assert {name for name in names if name.parts[0] == "opake"} == sources | modules

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from opake._backends.cuda.storage import narrowed, widened
+from opake._backends.cuda.storage import keeping_nan, narrowed, widened
 from opake._backends.cuda.variants import Variant
 from opake._backends.llvm import floats, integers
 from opake._backends.llvm.registers import Register, choose
@@ -17,8 +17,7 @@ def elements(variant: Variant, block: Block, firsts: Registers, *others: Registe
         firsts = [widened(each, variant.element) for each in firsts]
     values = _DRAWS[variant.draw](variant, block, firsts, *others)
     if variant.form == "added" and variant.dtype == "bfloat16":
-        # A GPU's NaN is all ones after the sign, and rounding that would carry into the sign.
-        values = [choose(x.as_bits().equals(0x7FFFFFFF), x.like(float("nan")), x) for x in values]
+        values = list(map(keeping_nan, values))
     return [narrowed(value, variant.element) for value in values]
 
 

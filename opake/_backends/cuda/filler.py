@@ -9,7 +9,7 @@ from opake._backends.cuda.uploads import Uploader
 from opake._backends.cuda.variants import Variant
 from opake._core.cuda_driver import Device
 from opake._core.dtypes import TYPES
-from opake._core.request import Request
+from opake._core.request import Request, is_on_gpu
 from opake._core.views import View
 
 THREADS_PER_BLOCK = 256
@@ -26,20 +26,19 @@ class Filler:
         self._kernels: dict[Variant, Any] = {}
 
     def fill(self, request: Request, destination: View) -> None:
-        addend = request.addend
+        arrays = [each for each in (request.offset, *request.operands) if type(each) is View]
         with self._device as device:
-            if addend:
-                device.order(addend.stream, destination.stream)
-            offset = 0 if request.has_offset_on_gpu else request.offset
-            if View in map(type, (offset, *request.operands[addend is not None :])):
+            for array in filter(is_on_gpu, arrays):
+                device.order(array.stream, destination.stream)
+            if request.distribution.reads_in_place or not all(map(is_on_gpu, arrays)):
                 for piece in staging.pieces(request, destination):
                     self._fill_with_uploads(*piece)
             else:
                 values = [request.offset, *staging.scalar_values(request, destination.type)]
                 for launch in launches.launches(request, destination, values):
                     self._launch(launch, destination.stream)
-            if addend:
-                device.order(destination.stream, addend.stream)
+            for array in filter(is_on_gpu, arrays):
+                device.order(destination.stream, array.stream)
 
     def _fill_with_uploads(self, request: Request, destination: View) -> None:
         stream, addresses = destination.stream, []

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from opake._backends.cuda.storage import narrowed
-from opake._backends.cuda.variants import Place, StridedJob, Variant
+from opake._backends.cuda.instructions import to_float64
+from opake._backends.cuda.storage import keeping_nan, narrowed, widened
+from opake._backends.cuda.variants import NARROW_FLOATS, Place, StridedJob, Variant, type_shift
 from opake._backends.llvm import formulas
-from opake._backends.llvm.flow import load_if, repeated_while, replaced_if, store, when
+from opake._backends.llvm.flow import load, load_if, repeated_while, replaced_if, store, when
 from opake._backends.llvm.registers import Register, choose
 from opake._backends.llvm.words import Block
 from opake._core.control import Body
 from opake._core.distribution import Distribution, Shares, Splits
-from opake._core.dtypes import TYPES
+from opake._core.dtypes import TYPES, ElementType
 
 Job = StridedJob[Register]
 Registers = list[Register]
@@ -37,10 +38,26 @@ def write_item(
     assert isinstance(record.result, Body)
     if variant.form == "prepared":
         given = dict(zip(record.setup, setup, strict=True))
+    elif variant.formula.reads_in_place:
+        operands = [_in_place(job, n, at) for n, at in enumerate(place.operands)]
+        given = dict(zip(record.operands, operands, strict=True))
     else:
         operands = [load_if(is_array(job, n), at, at) for n, at in enumerate(place.operands)]
         given = dict(zip(record.operands, operands, strict=True))
     _store(job, place.out, formulas.element(record.result, given, origin, place.element))
+
+
+def _in_place(job: Job, number: int, at: Register) -> Register:
+    """An operand of any float type, as the bits of a float64."""
+    code = job.arrays >> type_shift(number) & 3
+    values = [load_if(is_array(job, number) & code.equals(0), at, at)]
+    for n, element in enumerate(map(TYPES.__getitem__, NARROW_FLOATS), 1):
+
+        def read(element: ElementType = element) -> Registers:
+            return [to_float64(widened(load(at, 8 * element.size)[0], element)).as_bits()]
+
+        values = replaced_if(code.equals(n), values, read)
+    return values[0]
 
 
 def _drawn(
@@ -113,7 +130,8 @@ def _store(job: Job, address: Register, result: Register) -> None:
             return choose(result < job.storage_detail, result, job.storage_detail).resized(8 * size)
         if size >= 4:
             return (result if size == 8 else result.to_float32()).as_bits()
-        halves = [narrowed(result.to_float32(), TYPES[t]) for t in ("bfloat16", "float16")]
+        single = keeping_nan(result.to_float32())
+        halves = [narrowed(single, TYPES[t]) for t in ("bfloat16", "float16")]
         return choose(job.storage_detail > 0, *halves)
 
     for size in (2, 4, 8) if result.is_float else (1, 2, 4, 8):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opake._backends.cuda.variants import (
+    NARROW_FLOATS,
     PLACE_FIELDS,
     VECTOR_BYTES,
     WINDOW_BLOCKS,
@@ -16,6 +17,7 @@ from opake._backends.cuda.variants import (
     Variant,
     formula_type,
     stored_type,
+    type_shift,
 )
 from opake._core.distribution import Distribution, Shares, Transformed
 from opake._core.dtypes import ElementType
@@ -94,7 +96,12 @@ def _strided(request: Request, destination: View, values: Sequence[int | View]) 
         (request.distribution, request.switched, is_prepared, request.source.cipher),
         (request.shift, request.start % 4, request.steps),
         (destination.type, destination.shape, destination.strides),
-        tuple([(each.shape, each.strides) if isinstance(each, View) else None for each in values]),
+        tuple(
+            [
+                (each.shape, each.strides, each.type) if isinstance(each, View) else None
+                for each in values
+            ]
+        ),
     )
     walk = _recent_walks.get(key)
     if walk is None:
@@ -158,6 +165,9 @@ def _walk(
         table.append((1, *[0] * (PLACE_FIELDS + variant.operand_count)))
 
     are_arrays = sum([isinstance(each, View) << n for n, each in enumerate(moving)])
+    for n, each in enumerate(moving[1:] if distribution.reads_in_place else ()):
+        if isinstance(each, View) and each.type.name in NARROW_FLOATS:
+            are_arrays |= 1 + NARROW_FLOATS.index(each.type.name) << type_shift(n)
     job = StridedJob(
         0, are_arrays, run_length, element.size, _storage_detail(distribution, element)
     )

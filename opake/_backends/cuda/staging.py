@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from opake._backends.cpu import conversions
 from opake._core.distribution import Splits, Transformed
 from opake._core.dtypes import ElementType
-from opake._core.request import Operand, Request, only, varying_shape
+from opake._core.request import Operand, Request, is_on_gpu, only, varying_shape
 from opake._core.views import View, broadcast_strides, byte_strides, row_major
 
 #: The most values that a piece has in any one array.
@@ -52,10 +52,13 @@ def _narrowed(array: Any, axis: int, begin: int, length: int) -> Any:
 
 def _sources(request: Request, element: ElementType) -> list[list[Operand]]:
     """For the offset and for each of the kernel's values, the offset and operands that make it."""
-    record, operands = request.distribution.record(element), request.operands
+    record = request.distribution.record(element)
+    offset, *operands = [
+        0 if is_on_gpu(each) else each for each in (request.offset, *request.operands)
+    ]
     needs = record.setup if isinstance(record.result, Transformed) else record.operands
     own = [[0, *only(operands, value.depends)] for value in needs]
-    return [[0 if request.has_offset_on_gpu else request.offset, *only(operands, ())], *own]
+    return [[offset, *only(operands, ())], *own]
 
 
 def scalar_values(request: Request, element: ElementType) -> list[int | View]:
@@ -79,12 +82,11 @@ def staged_values(request: Request, element: ElementType) -> list[int | View | N
         size = element.working_size if is_transform and number >= 0 else 8
         array = conversions.converted(distribution, element, tracks, number, size)
         values.append(array.item() if array.size == 1 else array)
-    if request.has_offset_on_gpu:
-        values[0] = request.offset
     if not has_arrays:
-        return values + scalar_values(request, element)
-    if addend:
-        values[1] = addend
+        values += scalar_values(request, element)
+    for number, given in enumerate((request.offset, *request.operands)):
+        if is_on_gpu(given):
+            values[number] = given
     if isinstance(distribution.record(element).result, Splits):
         values[2:] = conversions.tree_weights(distribution, element, request.operands)
     return values

@@ -1,7 +1,7 @@
 """Between a working type and the bits that are stored."""
 
 from opake._backends.cuda.instructions import from_float16, to_float16
-from opake._backends.llvm.registers import Register
+from opake._backends.llvm.registers import Register, choose
 from opake._core.dtypes import ElementType
 
 
@@ -14,6 +14,11 @@ def narrowed(value: Register, element: ElementType) -> Register:
         # The instruction for this needs compute capability 8.0.
         return (bits + 0x7FFF + (bits >> 16 & 1)).halves()[1]
     return bits.resized(8 * element.size)
+
+
+def keeping_nan(x: Register) -> Register:
+    """A GPU's NaN may be all ones after the sign, which rounding to bfloat16 would lose."""
+    return choose(x.equals(x), x, float("nan"))
 
 
 def widened(bits: Register, element: ElementType) -> Register:

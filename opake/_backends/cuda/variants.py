@@ -115,12 +115,20 @@ class StridedJob(NamedTuple, Generic[T]):
     """
 
     block: T
-    #: Bit 0 says that the offset is an address rather than a value, and the rest, the operands.
+    #: Bit 0 says that the offset is an address rather than a value, and the next, the operands.
+    #: For one that is read in place, two bits at `type_shift` are 1 + its place in NARROW_FLOATS.
     arrays: T
     run_length: T
     #: How a formula stores: a size in bytes, and the largest integer or whether it is bfloat16.
     stored_size: T
     storage_detail: T
+
+
+NARROW_FLOATS = "float32", "float16", "bfloat16"
+
+
+def type_shift(operand: int) -> int:
+    return 32 + 2 * operand
 
 
 class Place(NamedTuple, Generic[T]):

@@ -16,6 +16,7 @@ from opake._core.states import STATE_VERSION, key_fields, step_number, stored_ke
 from opake._planning.operands import real_number
 from opake._planning.settings import check_settings
 from opake.exceptions import ConfigurationError, InputTypeError
+from opake.random._sorted_orders import check_sortable
 
 Indices: TypeAlias = NDArray[np.int64]
 
@@ -41,6 +42,8 @@ class Sampler(ABC):
     _MECHANISM: ClassVar[str | None]
     #: The argument that ends the run.
     _END: ClassVar[str] = "n_steps"
+    #: Whether the law reads a permutation of the data, which limits its size under a secret key.
+    _PERMUTES: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -55,8 +58,9 @@ class Sampler(ABC):
         self._n_steps = None if n_steps is None else step_number(n_steps, "n_steps")
         self._world_size = positive_count(world_size, "world_size")
         self._rank = integer_between(rank, "rank", 0, self._world_size - 1)
-        source_of(key)
-        self._position = _Position(key, self._checked_step(start_step, "start_step"))
+        self._position = _Position(
+            self._checked_key(key), self._checked_step(start_step, "start_step")
+        )
         # Re-entrant, since a signal handler runs in a thread that may hold it.
         self._moving = threading.RLock()
 
@@ -154,7 +158,7 @@ class Sampler(ABC):
         check_settings(state, self._law(), "sampler")
         step = self._checked_step(stored_state(state, "step")["step"], "state['step']")
         with self._moving:
-            self._position = _Position(stored_key(state), step)
+            self._position = _Position(self._checked_key(stored_key(state)), step)
 
     def __getstate__(self) -> dict[str, Any]:
         ranks = {"rank": self._rank, "world_size": self._world_size} if self._world_size > 1 else {}
@@ -180,6 +184,12 @@ class Sampler(ABC):
         named = {"mechanism": self._MECHANISM} if self._MECHANISM else {}
         settings = {name: getattr(self, f"_{name}") for name in self._SETTINGS}
         return {**named, "data_size": self._size, **settings}
+
+    def _checked_key(self, key: Key) -> Key:
+        source_of(key)
+        if self._PERMUTES:
+            check_sortable(key, self._size, "len(data_source)")
+        return key
 
     def _checked_step(self, value: object, name: str) -> int:
         step = step_number(value, name)
