@@ -122,7 +122,7 @@ def _scalar_stub(*more: str) -> str:
 
 def _torch_stub() -> str:
     lines = [
-        _HEAD.partition("# mypy")[0] + "from typing import Any",
+        _HEAD.partition(", I001")[0] + "\nfrom typing import Any",
         "",
         "from torch import Tensor",
         "",

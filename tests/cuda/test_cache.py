@@ -68,7 +68,7 @@ def test_an_edit_to_any_source_compiles_anew(draw_compiles, monkeypatch, tmp_pat
     )
     monkeypatch.setattr(cache, "_PACKAGE", sources)
     draw_compiles()
-    for name in ("_backends/cuda/philox.py", "_core/coefficients.py", "_distributions/gamma.py"):
+    for name in ("_backends/llvm/philox.py", "_core/coefficients.py", "_distributions/gamma.py"):
         (sources / name).write_text((sources / name).read_text() + "# edited\n")
         monkeypatch.setattr(cache, "_IMPORTED_SOURCES", cache._sources())
         assert [draw_compiles(), draw_compiles()] == [True, False]

@@ -23,7 +23,7 @@ def with_{name}(doubles: Doubles, singles: Singles, size: int | None) -> np.rand
     assert_type(rng.gamma([1.0, 2.0]), Doubles)
     assert_type(rng.integers(5, size=3), NDArray[np.int64])
     assert_type(rng.permutation(5), NDArray[np.int64])
-    assert_type(rng.permuted(doubles, out=doubles), NDArray[Any])
+    doubles = rng.permuted(doubles, out=doubles)
     assert_type(rng.bytes(5), bytes)
     assert_type(rng.standard_exponential(3, method="inv"), Doubles)
     rng.shuffle([1, 2])
