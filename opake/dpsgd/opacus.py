@@ -1,11 +1,13 @@
 """Gives an ordinary Opacus training loop opake's batches and noise. It needs the `opacus` extra."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from opake._core.checks import wrong_type
 from opake._core.keys import Key, source_of
 from opake._core.optional import require
-from opake.dpsgd.sampling import PoissonSampler
+from opake._privacy.deviations import not_negative, positive
+from opake._privacy.samplers.base import Sampler
 from opake.exceptions import ConfigurationError
 
 __all__ = ["make_private"]
@@ -86,9 +88,17 @@ def _check(engine: object, arguments: dict[str, Any]) -> None:
     loader = arguments.get("data_loader")
     if not isinstance(loader, require("torch.utils.data", "opacus").DataLoader):
         raise wrong_type("data_loader", "a torch DataLoader", loader)
-    if isinstance(loader.batch_sampler, PoissonSampler):
+    if isinstance(loader.batch_sampler, Sampler):
         raise ConfigurationError(
-            "data_loader has a PoissonSampler, whose length is not an epoch's, so Opacus would "
-            "take a wrong sampling rate from it. Pass an ordinary loader with a batch_size"
+            f"data_loader has a {type(loader.batch_sampler).__name__}, which Opacus would throw "
+            "away, after taking a wrong sampling rate from its length. Pass an ordinary loader "
+            "with a batch_size"
         )
+    not_negative(arguments.get("noise_multiplier"), "noise_multiplier")
+    bounds: Any = arguments.get("max_grad_norm")
+    is_per_layer = arguments.get("clipping") == "per_layer"
+    if is_per_layer and not isinstance(bounds, Iterable):
+        raise wrong_type("max_grad_norm", "a list, with a bound for each parameter", bounds)
+    for bound in bounds if is_per_layer else [bounds]:
+        positive(bound, "max_grad_norm")
     require("optree", "opacus")

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import opacus
+import pytest
 import torch
 import torch.distributed as dist
 from opacus.distributed import DifferentiallyPrivateDistributedDataParallel
@@ -14,6 +15,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from opake.dpsgd.opacus import make_private
+from opake.exceptions import ConfigurationError
 from opake.random import key
 
 PIXELS, DIGITS = load_digits(return_X_y=True)
@@ -76,4 +78,8 @@ if __name__ == "__main__":
     module = DifferentiallyPrivateDistributedDataParallel(network())
     loop = Loop(key(5 + rank), module=module).train(1)
     torch.save((loop.seen, loop.weights()), folder / f"{rank}.pt")
+    if rank == 0:  # as an evaluation on one rank would
+        list(loop.loader)
+    with pytest.raises(ConfigurationError, match="different batches, from 6 to 12"):
+        loop.step(*next(iter(loop.loader)))
     dist.destroy_process_group()

@@ -1,6 +1,7 @@
 """make_private, in training loops on real Opacus."""
 
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -14,17 +15,18 @@ import pytest
 import torch
 from opacus.schedulers import ExponentialNoise
 from opacus.utils.adaptive_clipping.adaptive_clipping_utils import PrivacyEngineAdaptiveClipping
-from opacus.utils.batch_memory_manager import BatchMemoryManager
+from opacus.utils.batch_memory_manager import BatchMemoryManager, wrap_data_loader
 from torch.utils.data import DataLoader
 
 from opake.dpsgd.opacus import make_private
-from opake.dpsgd.sampling import PoissonSampler
+from opake.dpsgd.sampling import KOutOfTSampler, PoissonSampler
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, secret_key
 from tests import reference
 from tests.dpsgd.opacus_loop import KEY, Loop, network
 
 ROOT = Path(__file__).parents[2]
+ALLOCATED = KOutOfTSampler([0], k=1, t=9, allocation="block", key=KEY)
 
 pytestmark = pytest.mark.filterwarnings("ignore:Secure RNG turned off", "ignore:Full backward hook")
 
@@ -160,6 +162,51 @@ def test_a_look_spends_no_batch_and_one_that_is_passed_over_never_returns():
     assert loop.seen == [batch for n, batch in enumerate(batches(12)) if n % 3 != 2]
 
 
+def managed(loop, most=7):
+    return wrap_data_loader(data_loader=loop.loader, max_batch_size=most, optimizer=loop.optimizer)
+
+
+@pytest.mark.parametrize(
+    ("mode", "workers", "then"), [("hooks", 0, 7), ("ghost", 0, None), ("hooks", 1, 7)]
+)
+@pytest.mark.parametrize("pieces", [2, 4])
+def test_a_break_within_a_managed_batch_counts_no_example_twice(mode, workers, then, pieces):
+    loop = Loop(workers=workers, grad_sample_mode=mode)
+    for batch in itertools.islice(managed(loop), pieces):
+        loop.step(*batch)
+    loop.train(1, physical=then)
+    assert loop.steps() == 6
+    torch.testing.assert_close(loop.weights(), Loop(grad_sample_mode=mode).train(1).weights())
+
+
+def test_a_look_within_a_managed_batch_loses_none_of_it():
+    loop = Loop()
+    loader = managed(loop)
+    assert len(loader) == 18  # 120 examples, 7 at a time
+    for batch in loader:
+        next(iter(loop.loader))
+        loop.step(*batch)
+    torch.testing.assert_close(loop.weights(), Loop().train(1).weights())
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_passing_over_a_managed_batch_repeats_no_other(workers):
+    loop = Loop(size=8, batch_size=1, workers=workers)
+    for _ in range(3):
+        for batch in managed(loop):
+            if len(batch[0]):
+                loop.step(*batch)
+    assert loop.seen == [batch for batch in batches(24, 8, 1 / 8) if batch]
+
+
+def test_a_trainer_that_reads_ahead_gets_whole_epochs():
+    loop = Loop()
+    for _ in range(2):
+        for batch in list(loop.loader):
+            loop.step(*batch)
+    assert (loop.seen, loop.loader.epoch) == (batches(12), 2)
+
+
 def test_a_step_without_zero_grad_is_still_refused():
     loop = Loop(grad_sample_mode="ghost").train(1, stop_after=1)
     with pytest.raises(ValueError, match="haven't been cleared"):
@@ -190,6 +237,11 @@ def test_the_stored_state_loads_and_a_damaged_one_moves_nothing():
         {"key": 5},
         {"data_loader": [1, 2]},
         {"data_loader": DataLoader([0], batch_sampler=PoissonSampler([0], 0.1, 9, key=KEY))},
+        {"data_loader": DataLoader([0], batch_sampler=ALLOCATED)},
+        {"noise_multiplier": -1},
+        {"max_grad_norm": float("inf")},
+        {"max_grad_norm": 1, "clipping": "per_layer"},
+        {"max_grad_norm": [1, 1, 0, 1], "clipping": "per_layer"},
     ],
     ids=lambda wrong: next(iter(wrong)),
 )
