@@ -1,5 +1,6 @@
 """What the states of all noise share: a key, a step, and one way to save them."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
@@ -27,6 +28,7 @@ class KeyedState:
     def state_dict(self) -> dict[str, Any]:
         """The state as plain values, for JSON or ``torch.load``. It holds the key."""
         own = {each.name: getattr(self, each.name) for each in fields(self)}
+        own |= {name: copy.deepcopy(each) for name, each in own.items() if isinstance(each, dict)}
         head = {"version": STATE_VERSION, "mechanism": self._MECHANISM[0]}
         return head | own | key_fields(self.key)
 
@@ -40,7 +42,8 @@ class KeyedState:
             What `state_dict` returned.
         """
         name, function = cls._MECHANISM
-        if stored_state(state, "mechanism")["mechanism"] != name:
+        mechanism = stored_state(state, "mechanism")["mechanism"]
+        if not isinstance(mechanism, str) or mechanism != name:
             raise ConfigurationError(f"state is not that of {function}")
         names = [each.name for each in fields(cls)[1:]]
         stored = stored_state(state, *names)

@@ -75,7 +75,9 @@ class Step:
                 decays = [decay for decay, _ in strategy._decays_and_scales()]
                 pairs = zip(held, decays, strict=False)
                 made = [past.add_to(noise, decay, new_buffer(target)) for past, decay in pairs]
-                made = made or [noise] * len(decays)
+                if not held:  # copies, since a checkpoint library may load into each in place
+                    copies = [write_sum(new_buffer(target), noise, 0.0, 0.0) for _ in decays[1:]]
+                    made = [noise, *copies]
             fresh.append(
                 [target.wrapped(view) if target.is_sharded else view.owner for view in made]
             )

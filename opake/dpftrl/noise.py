@@ -118,7 +118,7 @@ def mf_gaussian_noise(
     second_moment_strategy: Strategy | None = None,
     n_steps: Integer | None = None,
     min_sep: Integer = 1,
-    max_participations: Integer | None = 1,
+    max_participations: Integer | None = None,
 ) -> tuple[Callable[..., tuple[Any, MfNoiseState]], MfNoiseState]:
     """Make a function whose step ``t`` adds ``noise_multiplier * max_norm * (Cinv @ z)[t]``.
 
@@ -136,8 +136,8 @@ def mf_gaussian_noise(
         Each ``Di`` is multiplied by its strategy's sensitivity, so the accountant then sees
         `noise_multiplier` itself, for the participation that the next three describe.
     n_steps, min_sep, max_participations : int, optional
-        Only for a pair: the arguments of `Strategy.sensitivity`. **The default is a single
-        participation**, in a run of any length.
+        Only for a pair: the arguments of `Strategy.sensitivity`, with its defaults. **Without
+        `n_steps`, each example may take part only once**, in a run of any length.
 
     Returns
     -------
@@ -160,7 +160,7 @@ def mf_gaussian_noise(
     strategies = {"strategy": strategy}
     if second_moment_strategy is not None:
         strategies["second_moment_strategy"] = second_moment_strategy
-    elif n_steps is not None or min_sep != 1 or max_participations != 1:
+    elif n_steps is not None or min_sep != 1 or max_participations is not None:
         raise ConfigurationError(
             "n_steps, min_sep and max_participations go with second_moment_strategy. Without one, "
             "pass them to strategy.sensitivity, and divide the accountant's multiplier by that"
@@ -186,13 +186,16 @@ def mf_gaussian_noise(
 
 
 def _sensitivity(strategy: Strategy, n_steps: Any, min_sep: Any, max_participations: Any) -> float:
-    if n_steps is None:
-        last = abs(strategy.coefficients(_LONG_RUN)[_LONG_RUN // 2 :]).max()
-        if max_participations != 1 or not last < 2.0**-40:
-            raise ConfigurationError("n_steps is needed, since the sensitivity grows with the run")
-    return strategy.sensitivity(
-        _LONG_RUN if n_steps is None else n_steps, min_sep, max_participations
-    )
+    if n_steps is not None:
+        return strategy.sensitivity(n_steps, min_sep, max_participations)
+    gap = positive_count(min_sep, "min_sep")
+    if max_participations is None:
+        repeats = gap > 1  # a separation says that examples come back
+    else:
+        repeats = positive_count(max_participations, "max_participations") > 1
+    if repeats or not abs(strategy.coefficients(_LONG_RUN)[_LONG_RUN // 2 :]).max() < 2.0**-40:
+        raise ConfigurationError("n_steps is needed, since the sensitivity grows with the run")
+    return strategy.sensitivity(_LONG_RUN, max_participations=1)
 
 
 # A pickled noise_fn names this function, so its name and what the partial binds must stay.

@@ -10,6 +10,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
+import torch.distributed.checkpoint as dcp
 
 from opake.dpftrl.noise import MfNoiseState, bisr_strategy, lambda_cgd_strategy, mf_gaussian_noise
 from opake.dpsgd.noise import PairedNoiseState, gaussian_noise, paired_gaussian_noise
@@ -141,6 +142,20 @@ def test_a_saved_state_resumes_and_an_old_one_stays_good(name):
         torch.testing.assert_close(results, expected, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(("name", "steps"), [("bisr", 0), ("bsr", 3), ("blt", 1)])
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_a_checkpoint_loads_in_place_into_a_blank_state(name, steps, tmp_path):
+    grads = [torch.zeros(7), torch.zeros(2, 2)]
+    noise_fn, state = made(name, SECRET)
+    _, state = run(noise_fn, state, grads, 5)
+    dcp.save(state.state_dict(), checkpoint_id=tmp_path)
+    _, blank = run(*made(name, max_norm=1), grads, steps)
+    dcp.load(saved := blank.state_dict(), checkpoint_id=tmp_path)
+    results, _ = run(noise_fn, MfNoiseState.from_state_dict(saved), grads)
+    torch.testing.assert_close(results, run(noise_fn, state, grads)[0], rtol=0, atol=0)
+    assert blank.settings["max_norm"] == 1
+
+
 def test_a_banded_inverse_jumps_to_any_step_and_keeps_no_copy():
     noise_fn, state = mf_gaussian_noise(
         bisr_strategy(4), noise_multiplier=1, max_norm=1, key=key(7)
@@ -218,9 +233,25 @@ def test_a_pair_defaults_to_one_participation_in_an_endless_run():
     first, second = 2 / 0.6, 4 / 0.8  # the norm of a geometric series
     z = normals("opake.dpftrl.second_moment.first", 5)[0]
     np.testing.assert_allclose(noisy, 1.5 * np.sqrt(first * (first + second)) * z)
-    for options in {"second_moment_strategy": lambda_cgd_strategy(1)}, {"n_steps": 5}:
+    for options in (
+        {"second_moment_strategy": lambda_cgd_strategy(1)},
+        {"second_moment_strategy": lambda_cgd_strategy(0), "min_sep": 5},
+        {"second_moment_strategy": lambda_cgd_strategy(0), "max_participations": 2},
+        {"n_steps": 5},
+    ):
         with pytest.raises(ConfigurationError, match="n_steps"):
             made("bsr", **options)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count"), [({}, 36), ({"min_sep": 4}, 9), ({"max_participations": 1}, 1)]
+)
+def test_a_pair_with_n_steps_allows_for_as_many_participations_as_fit(pattern, count):
+    second = STRATEGIES["identity"][0]
+    noise_fn, state = made("identity", second_moment_strategy=second, n_steps=36, **pattern)
+    (noisy, _), _ = noise_fn((np.zeros(5), np.zeros(5)), state)
+    z = normals("opake.dpftrl.second_moment.first", 5)[0]
+    np.testing.assert_allclose(noisy, 1.5 * np.sqrt(count * 2 * (2 + 4)) * z)
 
 
 def test_a_bad_pair_changes_nothing():

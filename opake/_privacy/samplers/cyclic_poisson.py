@@ -22,7 +22,8 @@ class CyclicPoissonSampler(Sampler):
     sample_rate : float
         An example's chance of joining when its group's turn comes, in (0, 1].
     bands : int
-        At least as many as the noise's strategy has.
+        At least as many as the strategy's ``C`` has. That of `bisr_strategy`, `lambda_cgd_strategy`
+        or `blt_strategy` is not banded, so this sampler's accounting does not hold for them.
     n_steps : int, optional
         Stop before this step. By default, never.
     partition : {"independent", "equal"}, default "independent"
