@@ -376,3 +376,17 @@ def test_torch_loads_the_state_dict_as_it_is(tmp_path):
     assert GaussianNoiseState.from_state_dict(torch.load(tmp_path / "state.pt")) == state
     with pytest.raises(ConfigurationError, match="gaussian"):
         GaussianNoiseState.from_state_dict(state.state_dict() | {"mechanism": "other"})
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_low_bits_tell_inputs_apart_as_often_as_the_manual_says(dtype):
+    def beyond_an_input_of_one(results):
+        nearest = results - 1
+        draws = [np.nextafter(nearest, dtype(end)) for end in (-np.inf, np.inf)] + [nearest]
+        return np.mean(np.all([1 + draw != results for draw in draws], axis=0))
+
+    noise_fn, state = gaussian_noise(noise_multiplier=1, key=key(3))
+    (zeros, ones), _ = noise_fn((np.zeros((4, 10**5), dtype), np.ones(10**5, dtype)), state)
+    assert beyond_an_input_of_one(ones) == 0
+    assert 0.40 < beyond_an_input_of_one(zeros) < 0.45
+    assert 0.30 < beyond_an_input_of_one(zeros.sum(axis=0) / 2) < 0.35
