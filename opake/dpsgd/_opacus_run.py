@@ -71,7 +71,7 @@ class Run(UniformWithReplacementSampler):  # type: ignore[misc]
         return self.batch
 
     def epoch(self) -> int:
-        return (self.next_batch() - self.first_step) // self._epoch_length
+        return (max(self.next_batch(), self._read_through) - self.first_step) // self._epoch_length
 
     def __iter__(self) -> Iterator[list[int]]:
         if self._is_abandoned or not self.is_followed:

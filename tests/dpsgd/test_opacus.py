@@ -179,6 +179,11 @@ def test_a_break_within_a_managed_batch_counts_no_example_twice(mode, workers, t
     torch.testing.assert_close(loop.weights(), Loop(grad_sample_mode=mode).train(1).weights())
 
 
+def test_a_break_after_workers_fetched_the_last_batch_adds_no_epoch():
+    loop = Loop(workers=1).train(2, stop_after=5, physical=99).train(2, physical=99)
+    assert loop.seen == batches(5) + batches(12)[6:]
+
+
 def test_a_look_within_a_managed_batch_loses_none_of_it():
     loop = Loop()
     loader = managed(loop)
