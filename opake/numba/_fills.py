@@ -12,8 +12,16 @@ from opake._core.checks import MAX_ELEMENTS, integer_between, unsigned64, wrong_
 from opake._core.keys import RngKey
 from opake._distributions import PUBLIC
 from opake._planning.plan import plan, run
-from opake.exceptions import ConfigurationError
-from opake.numba._hooks import TypingError, can_raise, check_number, external, numba, overload
+from opake.exceptions import ConfigurationError, InputTypeError
+from opake.numba._hooks import (
+    TypingError,
+    can_raise,
+    check_number,
+    external,
+    numba,
+    overload,
+    present,
+)
 
 _Fill = Callable[[int, int, int, NDArray[Any]], None]
 
@@ -47,6 +55,10 @@ def _filler(name: str) -> _Fill:
     def fill(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
         if not isinstance(out, np.ndarray):
             raise wrong_type("out", _OUTS, out)
+        if out.dtype not in (np.float32, np.float64) or not (
+            out.ndim == 1 or out.flags.c_contiguous
+        ):
+            raise InputTypeError(f"out must be {_OUTS}")
         view, stream = _arrays.writable(out), unsigned64(offset, "offset")
         planned = plan(distribution, defaults, RngKey(seed), offset=stream, out=view)
         planned.request.start = integer_between(start, "start", 0, MAX_ELEMENTS - out.size)
@@ -56,16 +68,19 @@ def _filler(name: str) -> _Fill:
     def compiled(seed: Any, offset: Any, start: Any, out: Any) -> _Fill:
         for argument, kind in ("seed", seed), ("offset", offset), ("start", start):
             check_number(fill, argument, kind)
+        out = present(out)
         is_array = isinstance(out, numba.types.Array) and (out.ndim == 1 or out.layout == "C")
         if not (is_array and out.mutable and out.dtype in (numba.float32, numba.float64)):
             raise TypingError(f"fill_{name}: out must be {_OUTS}, not {out}")
         row_kind, is_strided = rows.KINDS.index((name, out.dtype.name)), out.layout != "C"
 
         def jitted(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
-            if np.uint64(start) > np.uint64(MAX_ELEMENTS - out.size):
+            # The sum unwraps an optional type, which cannot be cast.
+            if np.uint64(start + 0) > np.uint64(MAX_ELEMENTS - out.size):
                 if can_raise():
                     raise ConfigurationError("start must be from 0 to 2**56 - out.size")
-                out.fill(np.nan)
+                for n in range(out.size):  # Numba's `fill` fails on an array without axes
+                    out.flat[n] = np.nan
                 return
             stride = out.strides[0] if is_strided else out.itemsize
             _fill_row(row_kind, seed, offset, start, out.ctypes.data, out.size, stride)

@@ -31,11 +31,13 @@ def compile_as(
     result: Any,
     emit: Callable[..., Register | list[Register]],
     reals: Collection[str] = (),
+    signed: Collection[str] = (),
 ) -> None:
     """Make a jitted call of `function` run ``emit(refuse, *registers)``, which gives a `result`.
 
     An integer arrives as 64 bits, an argument named in `reals` as a float64, and one that was left
     out as None. ``refuse(condition, message)`` raises where the condition holds and `can_raise`.
+    An argument named in `signed` is refused in that way if it does not fit int64.
     """
     own = inspect.signature(function)
 
@@ -49,6 +51,8 @@ def compile_as(
         for n, (name, given) in enumerate(zip(own.parameters, signature.args[1], strict=True)):
             taken = numba.float64 if name in reals else numba.uint64
             value = context.cast(builder, builder.extract_value(arguments[1], n), given, taken)
+            if name in signed and present(given) == numba.uint64:
+                refuse(Register(builder, value) > 2**63 - 1, f"{name} must fit int64")
             is_omitted = signature.args[0].literal_value >> n & 1
             registers.append(None if is_omitted else Register(builder, value))
         returned = emit(refuse, *registers)
@@ -78,8 +82,13 @@ def overload(function: Callable[..., Any]) -> Any:
     return _extending.overload(function, jit_options=options, strict=False)
 
 
+def present(kind: Any) -> Any:
+    """A variable that is None on some path has an optional type, which Numba checks as it casts."""
+    return kind.type if isinstance(kind, numba.types.Optional) else kind
+
+
 def check_number(function: Callable[..., Any], name: str, kind: Any, is_real: bool = False) -> None:
-    if not isinstance(kind, (numba.types.Integer, *[numba.types.Float] * is_real)):
+    if not isinstance(present(kind), (numba.types.Integer, *[numba.types.Float] * is_real)):
         expected = "a real number" if is_real else "an integer"
         raise TypingError(f"{function.__name__}: {name} must be {expected}, not {kind}")
 

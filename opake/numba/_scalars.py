@@ -52,7 +52,8 @@ def on_host(function: ScalarFunction) -> Callable[..., Any]:
     draw.__doc__ = function.docstring
     vars(draw)["__signature__"] = signature
     reals = [each.name for each in function.parameters if each.kind == "real"]
-    compile_as(draw, numba.from_dtype(element.numpy), emit, reals)
+    signed = [each.name for each in function.parameters if each.kind != "real"]
+    compile_as(draw, numba.from_dtype(element.numpy), emit, reals, signed)
     return draw
 
 

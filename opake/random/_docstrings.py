@@ -39,7 +39,7 @@ _KINDS = dict.fromkeys(["integer", "bound"], "int or array")
 _KINDS |= {"real": "float or array", "vector": "array"}
 
 
-def docstring(distribution: Distribution) -> str | None:
+def docstring(distribution: Distribution, template: str = _TEMPLATE) -> str | None:
     """None if the formula has none, as under ``python -OO``."""
     own = inspect.getdoc(distribution.formula)
     if not own:
@@ -50,7 +50,8 @@ def docstring(distribution: Distribution) -> str | None:
         f"{'' if default is None else f', default {default}'}\n    {meaning}\n"
         for name, meaning, default, kind in distribution.parameters
     ]
-    return _TEMPLATE.format(
+    return template.format(
+        name=distribution.name,
         summary=summary.strip(),
         parameters="".join(parameters),
         types=", ".join(distribution.types),

@@ -30,6 +30,20 @@ def _parameter_values(distribution: Distribution, given: dict[str, Any]) -> list
     return values
 
 
+def name_after(distribution: Distribution, draw: Callable[..., Any]) -> None:
+    """Give `draw` its name, and a signature that spells out its ``**parameters``."""
+    signature = inspect.signature(draw)
+    shared = list(signature.parameters.values())
+    own = [
+        shared[2].replace(name=name, default=signature.empty if default is None else default)
+        for name, _, default, _ in distribution.parameters
+    ]
+    vars(draw)["__signature__"] = signature.replace(parameters=[*shared[:2], *own, *shared[2:-1]])
+    draw.__annotations__ |= {parameter.name: Any for parameter in own}
+    del draw.__annotations__["parameters"]
+    draw.__name__ = draw.__qualname__ = distribution.name
+
+
 def keyed(distribution: Distribution) -> Callable[..., Any]:
     def draw(
         key: Key,
@@ -48,15 +62,6 @@ def keyed(distribution: Distribution) -> Callable[..., Any]:
             plan(distribution, values, key, shape, dtype, offset, region, view), view, device
         )
 
-    signature = inspect.signature(draw)
-    shared = list(signature.parameters.values())
-    own = [
-        shared[2].replace(name=name, default=signature.empty if default is None else default)
-        for name, _, default, _ in distribution.parameters
-    ]
-    vars(draw)["__signature__"] = signature.replace(parameters=[*shared[:2], *own, *shared[2:-1]])
-    draw.__annotations__ |= {parameter.name: Any for parameter in own}
-    del draw.__annotations__["parameters"]
-    draw.__name__ = draw.__qualname__ = distribution.name
+    name_after(distribution, draw)
     draw.__doc__ = docstring(distribution)
     return with_small_draws(distribution, eager(draw))

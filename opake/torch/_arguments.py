@@ -58,7 +58,7 @@ def integer_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, list[
         return value, [0, 0]
     if not _is_plain_integer(value):
         if torch.compiler.is_dynamo_compiling():
-            return torch.as_tensor(np.array(value)), [0, 0]
+            return integer_arguments(torch.as_tensor(np.array(value)), name)
         if not isinstance(value, int | np.generic):
             return torch.from_numpy(_in_64_bits(whole_numbers(value, name), name)), [0, 0]
         value = integer(value, name)

@@ -20,7 +20,7 @@ class Law(NamedTuple):
 def default_law(owners: Sequence[nn.Module], name: str, shape: Sequence[int]) -> Law | None:
     """`owners` run from the root to the layer that knows the parameter as `name`."""
     layer = owners[-1]
-    if _has_own_rule(layer):
+    if has_own_rule(layer):
         return None
     if len(shape) > 1 and any(isinstance(each, nn.Transformer) for each in owners):
         return _within(math.sqrt(3) * _xavier_deviation(shape))
@@ -47,7 +47,7 @@ def default_law(owners: Sequence[nn.Module], name: str, shape: Sequence[int]) ->
     return _constant(layer.init) if isinstance(layer, nn.PReLU) else None
 
 
-def _has_own_rule(layer: nn.Module) -> bool:
+def has_own_rule(layer: nn.Module) -> bool:
     """A subclass that starts its parameters in another way must not get its base's law."""
     methods = [
         getattr(type(layer), name, None) for name in ("reset_parameters", "_reset_parameters")

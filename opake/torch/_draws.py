@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from opake import _arrays, random
+from opake import _arrays
 from opake._backends import dispatch
 from opake._core.checks import logical_shape, wrong_type
 from opake._core.distribution import Distribution
@@ -16,15 +16,38 @@ from opake._distributions import PUBLIC
 from opake._planning.plan import check_type, plan
 from opake._planning.selection import select
 from opake.exceptions import ConfigurationError, InputTypeError
+from opake.random._docstrings import docstring
+from opake.random._keyed import name_after
 from opake.torch import _arguments
 from opake.torch._operators import Arguments, batch_first, define
 
-_DOCSTRING = """`opake.random.{name}` as a torch operator, with the same arguments and bits.
+_DOCSTRING = """{summary}
 
-{summary}
+This is `opake.random.{name}` as a torch operator, with the same bits. GRADIENTS
 
-It returns a tensor, on `device` or else where the tensors among its arguments are. `offset` may
-be a tensor, and `out` receives a copy. {gradients}
+Parameters
+----------
+key : RngKey
+    The same key and offset always give the same values.
+shape : int or tuple of ints, optional
+    It defaults to `out`'s, or else to that of the distribution's parameters, which may be
+    tensors that broadcast against the result.
+{parameters}dtype : torch dtype, NumPy dtype or its name, optional
+    One of {types}.
+    It defaults to `out`'s, or else to the first.
+offset : int or Tensor of ints, default 0
+    Picks one of the key's 2**64 independent streams. A tensor stays on its device, and its shape
+    goes in front of the result's.
+region : slice or tuple of slices, optional
+    Draw only this part of `shape`.
+out : Tensor, optional
+    Receives a copy of the result, and is returned.
+device : torch.device or its name, optional
+    It defaults to that of the tensors among the arguments, or else to torch's default.
+
+Returns
+-------
+Tensor
 """
 
 
@@ -105,7 +128,13 @@ def times_normals(given: Arguments, tensor: torch.Tensor) -> torch.Tensor:
 def _lengths(shape: Any) -> list[int]:
     if not torch.compiler.is_compiling():
         return list(logical_shape(shape))
-    return list(shape) if isinstance(shape, tuple | list) else [shape]
+    lengths = list(shape) if isinstance(shape, tuple | list) else [shape]
+    for length in lengths:
+        if isinstance(length, bool | float | str):
+            raise wrong_type("each length in shape", "an integer", length)
+        if type(length) is int and length < 0:
+            raise ConfigurationError("each length in shape must not be negative")
+    return lengths
 
 
 def torch_type(dtype: Any) -> torch.dtype:
@@ -185,7 +214,8 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
             lengths, picked = list(part), [start, *steps]
         if dtype is None:
             dtype = default_type if out is None else out.dtype
-        placed = [each for each in (offsets, *tensors) if each is not None]
+        # A list became a tensor on the host, which says nothing of where the result belongs.
+        placed = [each for each in (offset, *parameters.values()) if isinstance(each, torch.Tensor)]
         where = _device(device, placed if out is None else [out])
         element = torch_type(dtype)
         if out is not None:
@@ -195,13 +225,9 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
         )
         return result if out is None else out.copy_(result)
 
-    keyed = getattr(random, own_name)
-    gradients = "`mean` and `std` carry" if own_name == "normal" else "No argument carries"
-    summary = keyed.__doc__.partition("\n")[0]
-    draw.__doc__ = _DOCSTRING.format(
-        name=own_name, summary=summary, gradients=f"{gradients} gradients."
-    )
-    draw.__name__ = draw.__qualname__ = own_name
+    carried = "`mean` and `std` carry" if own_name == "normal" else "No argument carries"
+    draw.__doc__ = docstring(distribution, _DOCSTRING.replace("GRADIENTS", f"{carried} gradients."))
+    name_after(distribution, draw)
     return draw
 
 

@@ -16,7 +16,7 @@ from opake._core.keys import Key, source_of
 from opake.distributed import fill_dtensor
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import fold_in
-from opake.torch._default_init import Law, default_law
+from opake.torch._default_init import Law, default_law, has_own_rule
 
 _Module = TypeVar("_Module", bound=nn.Module)
 
@@ -41,6 +41,7 @@ def init_(
     rule : callable, optional
         ``rule(name, parameter, key)`` gets the folded key, under ``torch.no_grad()``. It fills the
         parameter, or returns all its values, or returns ``NotImplemented`` to ask for the default.
+        With a rule, a layer's running statistics are reset only if a parameter of it asks for that.
 
     Returns
     -------
@@ -61,10 +62,16 @@ def init_(
         raise wrong_type("module", "a torch.nn.Module", module)
     if rule is not None and not callable(rule):
         raise wrong_type("rule", "callable", rule)
+    for name, tensor in itertools.chain(module.named_parameters(), module.named_buffers()):
+        if nn.parameter.is_lazy(tensor):
+            raise ConfigurationError(f"module's {name} is lazy; run one forward pass first")
     entries = [_Entry(module, *each) for each in module.named_parameters()]
     if rule is None:
         for entry in entries:
             entry.default()
+        for layer in module.modules():  # those without parameters too
+            if isinstance(layer, _NormBase) and not has_own_rule(layer):
+                layer.reset_running_stats()
     with torch.no_grad():
         for entry in entries:
             own_key = fold_in(key, entry.name)
@@ -82,8 +89,6 @@ class _Entry:
         self.name = ".".join([step for step in path.split(".") if step not in _WRAPPERS])
         self.parameter = parameter
         self._owners = list(itertools.accumulate(steps, getattr, initial=root))
-        if isinstance(parameter, nn.UninitializedParameter):
-            raise ConfigurationError(f"module's {self.name} is lazy; run one forward pass first")
 
     def default(self) -> Law:
         law = default_law(self._owners, self._attribute, self.parameter.shape)

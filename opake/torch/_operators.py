@@ -48,9 +48,23 @@ def define(
         batched(arguments, axes, info.batch_size)
         return operator(*arguments.values()), 0
 
+    def without_values(*values: Any) -> torch.Tensor:
+        """One meta argument sends a call here, and a real result would be memory never written."""
+        arguments = named(values)
+        result = fake(arguments)
+        for argument, value in arguments.items():
+            is_meta = isinstance(value, torch.Tensor) and value.device.type == "meta"
+            if is_meta and result.device.type != "meta":
+                own = "offset" if argument == "offsets" else argument.removesuffix("_tensor")
+                raise ConfigurationError(
+                    f"{own} is on the meta device, so it has no values for a result on "
+                    f"{result.device}"
+                )
+        return result
+
     _LIBRARY.impl(name, lambda *values: kernel(named(values)), "CompositeExplicitAutograd")
     _LIBRARY.impl(name, _autograd_kernel(operator, named, derivatives), "Autograd")
-    torch.library.register_fake(operator, lambda *values: fake(named(values)), lib=_LIBRARY)
+    torch.library.register_fake(operator, without_values, lib=_LIBRARY)
     torch.library.register_vmap(operator, vmap_rule, lib=_LIBRARY)
     return operator
 

@@ -157,3 +157,32 @@ def test_the_particles_do_not_depend_on_the_threads():
     # Each step adds 1 to the variance, and each kick 4.
     expected = example["STEPS"] * (1 + 4 * example["KICK_RATE"])
     assert results[0].var() == pytest.approx(expected, rel=0.15)
+
+
+def test_an_argument_may_be_none_on_another_path():
+    @njit
+    def draw(is_given):
+        start, std, out = None, None, None
+        if is_given:
+            start, std, out = 3, 2.0, np.empty(())
+        value = draws.normal_float64(5, 7, start, std=std)
+        draws.fill_normal(5, 7, start, out)
+        return value, out.item()
+
+    (expected,) = reference.normal(5, 7, [3], "float64")
+    assert draw(True) == (2 * expected, expected)
+    with pytest.raises(TypeError, match="None"):
+        draw(False)
+
+
+def test_an_unsigned_bound_does_not_wrap():
+    draw = njit(lambda high: draws.integers_int64(5, 7, 0, -5, high))
+    assert draw(np.uint64(9)) == draw(9)
+    with pytest.raises(ConfigurationError, match="high must fit int64"):
+        draw(np.uint64(2**64 - 1))
+
+
+@pytest.mark.parametrize("out", [np.empty(3, np.float16), np.empty((2, 2), order="F")])
+def test_plain_python_refuses_what_jitted_code_would(out):
+    with pytest.raises(InputTypeError, match="out must be"):
+        draws.fill_normal(5, 7, 0, out)

@@ -91,3 +91,12 @@ def test_what_is_unknown_is_refused_before_anything_changes(odd):
     with pytest.raises(ConfigurationError, match=r"module's 1\."):
         init_(model, KEY)
     assert model[0].weight.equal(before)
+
+
+def test_running_statistics_are_reset_in_a_layer_without_parameters():
+    layer = nn.BatchNorm1d(3, affine=False)
+    layer(torch.arange(6.0).view(2, 3))
+    init_(layer, key(0))
+    assert (layer.running_mean.tolist(), layer.running_var.tolist()) == ([0] * 3, [1] * 3)
+    with pytest.raises(ConfigurationError, match="running_mean is lazy"):
+        init_(nn.LazyBatchNorm1d(affine=False), key(0))

@@ -7,7 +7,7 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 import opake.torch as ops
-from opake.exceptions import ConfigurationError
+from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key
 from tests import reference
 from tests.draw_table import assert_same_bits
@@ -73,6 +73,25 @@ def test_new_keys_and_shapes_are_not_compiled_again():
         own, x = key(0x9E3779B97F4A7C15 * n), ramp(n)
         assert compiled(own, x).equal(draw(own, x))
     assert len(graphs) <= 3
+
+
+class Block(torch.nn.Module):
+    def __init__(self, own):
+        super().__init__()
+        self.key = own
+
+    def forward(self, x):
+        return ops.dropout(self.key, x, 0.5)
+
+
+@torch._dynamo.config.patch(allow_unspec_int_on_nn_module=True)
+def test_blocks_that_hold_their_keys_can_share_a_graph():
+    graphs, x = [], ramp(40, requires_grad=False)
+    backend = counted(graphs)
+    for seed in range(SEED - 12, SEED):
+        y = torch.compile(Block(key(seed)), fullgraph=True, backend=backend)(x)
+        assert_same_bits(y, reference.dropout(seed, 0, reference.indices(40), x.numpy(), 0.5))
+    assert len(graphs) <= 2
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -156,3 +175,12 @@ def test_opcheck(name, arguments):
         getattr(torch.ops.opake, name), ([1, 2], STEP, [0, 0], *arguments)
     )
     assert set(report.values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name"),
+    [({"shape": True}, "shape"), ({"shape": (2, -3)}, "shape"), ({"offset": 1.5}, "offset")],
+)
+def test_bad_input_is_named_under_the_compiler(arguments, name):
+    with pytest.raises((ConfigurationError, InputTypeError), match=f"{name} must"):
+        torch.compile(lambda: ops.normal(KEY, **arguments), backend="eager")()

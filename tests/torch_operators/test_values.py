@@ -1,5 +1,7 @@
 """The operators' values and errors, outside any transform."""
 
+import inspect
+
 import numpy as np
 import pytest
 import torch
@@ -136,3 +138,32 @@ X, LEARNED = torch.ones(3), torch.ones(3, requires_grad=True)
 def test_bad_input(call, error, text):
     with pytest.raises(error, match=text):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda meta: ops.dropout(key(0), torch.ones(3), 0.5, offset=meta), "offset"),
+        (
+            lambda meta: ops.stochastic_round(key(0), torch.ones(3), "float16", offset=meta),
+            "offset",
+        ),
+        (lambda meta: ops.add_normal(key(0), torch.ones(3), std=meta), "std"),
+        (lambda meta: ops.gamma(key(0), 3, a=meta, device="cpu"), "a"),
+        (lambda meta: ops.normal(key(0), offset=meta, out=torch.ones(3)), "offset"),
+    ],
+)
+def test_a_meta_argument_cannot_make_a_real_result(call, name):
+    with pytest.raises(ConfigurationError, match=f"^{name} is on the meta device"):
+        call(torch.tensor(1, device="meta"))
+
+
+def test_a_list_does_not_choose_the_device():
+    with torch.device("meta"):
+        assert ops.normal(key(0), std=[1, 2], offset=[3, 4]).is_meta
+
+
+def test_help_shows_a_draws_own_parameters():
+    expected = ["key", "shape", "a", "scale", "dtype", "offset", "region", "out", "device"]
+    assert list(inspect.signature(ops.gamma).parameters) == expected
+    assert all(f"\n{name} : " in ops.gamma.__doc__ for name in expected)
