@@ -14,6 +14,14 @@ _LIBRARY: Any = torch.library.Library("opake", "DEF")  # type: ignore[no-untyped
 
 Arguments = dict[str, Any]
 
+# A step often moves on before the backward pass. Inductor would drop a plain clone, and save the
+# counter itself, so that the gradient silently had the next step's mask.
+_LIBRARY.define("_snapshot(Tensor offsets) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
+_LIBRARY.impl("_snapshot", torch.clone, "CompositeExplicitAutograd")
+_snapshot = torch.ops.opake._snapshot.default
+torch.library.register_fake(_snapshot, torch.empty_like, lib=_LIBRARY)
+torch.library.register_vmap(_snapshot, lambda _, dims, x: (_snapshot(x), dims[0]), lib=_LIBRARY)
+
 
 def define(
     name: str,
@@ -153,8 +161,9 @@ def _autograd_kernel(
                     f"{name.removesuffix('_tensor')} requires a gradient, which "
                     f"{operator.name()} cannot carry to it; detach it, or use torch.no_grad()"
                 )
+        seed, offsets, *rest = values
         with enable_single_level_autograd_function():
-            return function.apply(*values)
+            return function.apply(seed, None if offsets is None else _snapshot(offsets), *rest)
 
     return kernel
 

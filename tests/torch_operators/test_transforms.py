@@ -54,6 +54,21 @@ def test_a_compiled_function_has_the_same_values_and_gradients(backend):
     torch.testing.assert_close(torch.autograd.grad(y.sum(), x)[0], slope(x, 4))
 
 
+@pytest.mark.parametrize("backend", [None, "aot_eager", "inductor"])
+def test_a_counter_may_move_on_before_the_backward_pass(backend):
+    def forward(x, step):
+        y = ops.dropout(KEY, x, 0.5, offset=step) + ops.dropout(KEY, x, 0.5, offset=step.clone())
+        step += 1
+        return y
+
+    run = torch.compile(forward, fullgraph=True, backend=backend) if backend else forward
+    x, step = ramp(64), torch.tensor(4)
+    (gradient,) = torch.autograd.grad(run(x, step).sum(), x)
+    twos = torch.full_like(x, 2).numpy()
+    assert_same_bits(gradient, reference.dropout(SEED, 4, reference.indices(64), twos, 0.5))
+    assert step == 5
+
+
 @pytest.mark.parametrize(("wrap", "most"), [(torch.tensor, 1), (int, 2)])
 def test_a_new_step_is_not_compiled_again(wrap, most):
     graphs, x = [], ramp(5)
