@@ -9,12 +9,20 @@ from opake._core.optional import require as _require
 
 _require("onnx", "onnx")
 
+from opake.onnx._cases import write_test_cases  # noqa: E402
 from opake.onnx._downgrade import downgrade  # noqa: E402
 from opake.onnx._lower import lower  # noqa: E402
 from opake.onnx._reference import reference_ops  # noqa: E402
 from opake.onnx._schemas import register_schemas  # noqa: E402
 from opake.onnx._upgrade import make_deterministic  # noqa: E402
 
-__all__ = ["downgrade", "lower", "make_deterministic", "reference_ops", "register_schemas"]
+__all__ = [
+    "downgrade",
+    "lower",
+    "make_deterministic",
+    "reference_ops",
+    "register_schemas",
+    "write_test_cases",
+]
 
 publish(__name__)

@@ -23,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         prog="python -m opake.onnx",
         description="Give a model's random nodes fixed seeds, and an int64 input, rng_offset, "
         "that numbers the run.",
+        epilog="python -m opake.onnx.conformance writes and runs test cases for runtimes.",
     )
     parser.add_argument("source", metavar="IN", type=Path, help="the model to read")
     parser.add_argument(
@@ -35,13 +36,26 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--lower", action="store_true", help="use standard operators only, for stock runtimes"
     )
+    parser.add_argument(
+        "--int32", action="store_true", help="lower for a runtime without 64 bits, such as OpenVINO"
+    )
+    parser.add_argument(
+        "--optional-offset", action="store_true", help="let rng_offset default to 0"
+    )
+    parser.add_argument(
+        "--per-row", action="store_true", help="take an offset for each row of a batch"
+    )
     options = parser.parse_args(arguments)
 
     with _exit_on_failure("read", options.source):
         model, source = _files.read(options.source)
     with _exit_on_failure("convert", options.source):
-        model, seeded = upgrade(model, key(options.seed), "rng_offset")
-        model, lowered = lower_and_list(model) if options.lower else (model, [])
+        model, seeded = upgrade(
+            model, key(options.seed), "rng_offset", options.optional_offset, options.per_row
+        )
+        model, lowered = (
+            lower_and_list(model, options.int32) if options.lower or options.int32 else (model, [])
+        )
     with _exit_on_failure("write", options.target):
         _files.write(model, source, options.target)
     changes = [f"seeded {node}" for node in seeded] + [f"lowered {node}" for node in lowered]

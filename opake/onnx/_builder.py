@@ -7,14 +7,31 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
-from opake.onnx._graphs import Names
+from opake.onnx._graphs import Names, needed
 
 
 def _binary(op_type: str, dtype: Any = None, **attributes: Any) -> Callable[..., "Value"]:
     def apply(left: "Value", right: Any) -> "Value":
-        return left.builder.node(op_type, left, left.like(right), dtype=dtype, **attributes)
+        result = left.builder.node(op_type, left, left.like(right), dtype=dtype, **attributes)
+        is_fusable = left.builder.is_narrow and result.dtype.kind == "f"
+        # OpenVINO regroups constants and fuses multiplies into adds, but not across this.
+        return result.apply("Max", -np.inf) if is_fusable else result
 
     return apply
+
+
+#: What lengths go through. Known ones are worked out at once, so that a static shape stays static.
+_FOLDED: dict[str, Callable[..., Any]] = {
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.floor_divide,
+    "Concat": lambda *parts, axis: np.concatenate(parts),
+    "ReduceProd": lambda lengths: [lengths.prod()],
+    "Reshape": lambda value, shape, allowzero: value.reshape(shape),
+    "Shape": lambda value: value.shape,
+    "Slice": lambda value, start, end: value[start[0] : end[0]],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +41,8 @@ class Value:
     builder: "Builder"
     name: str
     dtype: np.dtype[Any]
+    #: A constant's numbers.
+    known: Any = None
 
     __add__ = _binary("Add")
     __sub__ = _binary("Sub")
@@ -63,7 +82,7 @@ class Value:
         # By default, a length of 0 would stand for the input's length.
         return self.apply("Reshape", lengths, allowzero=int(isinstance(shape, Value)))
 
-    def info(self, shape: Sequence[int] | None = None) -> ValueInfoProto:
+    def info(self, shape: Sequence[int | None] | None = None) -> ValueInfoProto:
         element = helper.np_dtype_to_tensor_dtype(self.dtype)
         return helper.make_tensor_value_info(self.name, element, shape)
 
@@ -71,8 +90,9 @@ class Value:
 class Builder:
     """Collects nodes, under names that are new to the model."""
 
-    def __init__(self, names: Names) -> None:
-        self.names = names
+    def __init__(self, names: Names, is_narrow: bool = False) -> None:
+        """`is_narrow` is for a runtime that has neither 64-bit integers nor float64."""
+        self.names, self.is_narrow = names, is_narrow
         self.nodes: list[NodeProto] = []
         self._constants: dict[tuple[Any, ...], Value] = {}
 
@@ -90,6 +110,10 @@ class Builder:
 
     def node(self, op_type: str, *inputs: Value, dtype: Any = None, **attributes: Any) -> Value:
         """One node's output, whose type defaults to the first input's."""
+        if op_type in _FOLDED and all(x.known is not None and x.dtype == np.int64 for x in inputs):
+            return self.constant(
+                _FOLDED[op_type](*[x.known for x in inputs], **attributes), np.int64
+            )
         output = self.fresh(inputs[0].dtype if dtype is None else dtype)
         self.write(op_type, inputs, [output], **attributes)
         return output
@@ -98,8 +122,10 @@ class Builder:
         array = np.array(numbers, dtype)
         identity = array.dtype, array.shape, array.tobytes()
         if identity not in self._constants:
-            tensor = numpy_helper.from_array(array)
-            self._constants[identity] = self.node("Constant", dtype=dtype, value=tensor)
+            self._constants[identity] = Value(self, self.names.fresh(), array.dtype, array)
+            self.write(
+                "Constant", [], [self._constants[identity]], value=numpy_helper.from_array(array)
+            )
         return self._constants[identity]
 
     def subgraph(self, body: Callable[..., Sequence[Value]], *inputs: ValueInfoProto) -> GraphProto:
@@ -108,6 +134,8 @@ class Builder:
         self.nodes, self._constants = [], {}
         # A subgraph's outputs must be its own, and distinct.
         outputs = [value.apply("Identity").info() for value in body()]
-        graph = helper.make_graph(self.nodes, self.names.fresh(), inputs, outputs)
+        graph = helper.make_graph(
+            needed(self.nodes, [each.name for each in outputs]), self.names.fresh(), inputs, outputs
+        )
         self.nodes, self._constants = outer
         return graph

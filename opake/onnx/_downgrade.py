@@ -36,7 +36,7 @@ def is_ours(node: NodeProto) -> bool:
 def check_ours(site: Site) -> int | None:
     if not _operators.is_operator(site.node):
         raise refusal(site.node, f"{_operators.DOMAIN} has no such operator")
-    return check_node(site.node, site.types)
+    return check_node(site.node, site.types, site.version)
 
 
 def restore_standard(model: ModelProto, site: Site) -> None:
@@ -46,7 +46,7 @@ def restore_standard(model: ModelProto, site: Site) -> None:
     except defs.SchemaError:
         raise refusal(node, f"the model's opset {opset} has no such operator") from None
     _operators.make_standard(node)
-    check_node(node, site.types, schema)
+    check_node(node, site.types, schema=schema)
 
 
 def _deterministic_feature(node: NodeProto) -> str | None:

@@ -65,6 +65,16 @@ def replace_node(graph: GraphProto, index: int, nodes: Sequence[NodeProto]) -> N
     insert_nodes(graph, index, nodes)
 
 
+def needed(nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[NodeProto]:
+    """The nodes that these values come from."""
+    wanted, kept = set(outputs), []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.output):
+            kept.append(node)
+            wanted.update(name for inner in walk([node]) for name in inner.input)
+    return kept[::-1]
+
+
 def opset_entry(owner: ModelProto | FunctionProto, domain: str) -> OperatorSetIdProto | None:
     spellings = STANDARD_DOMAINS if domain in STANDARD_DOMAINS else (domain,)
     return next((entry for entry in owner.opset_import if entry.domain in spellings), None)

@@ -6,8 +6,8 @@ from onnx import GraphProto, NodeProto, TensorProto, helper
 from opake.onnx import _graphs
 from opake.onnx._builder import Builder
 from opake.onnx._graphs import Names, refusal, subgraphs, walk
-from opake.onnx._operators import set_offset
-from opake.onnx._sites import Selector
+from opake.onnx._operators import input_name, offset_position, set_offset, settings
+from opake.onnx._sites import Selector, Site
 
 # Run r's iterations take consecutive offsets from r * RUN_STRIDE. It is 2^64 over the golden ratio,
 # nudged so that its continued fraction stays small to the end. Hence two (run, iteration) pairs can
@@ -18,9 +18,11 @@ RUN_STRIDE = 0x9E3779B97F4A8603
 _OLDEST_OPSET = 9
 
 
-def feed_offsets(graph: GraphProto, opset: int, run: str, selected: Selector) -> None:
+def feed_offsets(
+    graph: GraphProto, opset: int, run: str, selected: Selector, per_row: bool
+) -> None:
     """Give the selected nodes offsets made from the value named `run`, or from 0 if it is empty."""
-    feeder = _Feeder(Names(graph), opset, selected)
+    feeder = _Feeder(Names(graph), opset, selected, [None] * per_row)
     feeder.feed(graph, run, None)
     if feeder.first_count is not None:
         builder = Builder(feeder.names)
@@ -31,10 +33,24 @@ def feed_offsets(graph: GraphProto, opset: int, run: str, selected: Selector) ->
         _graphs.insert_nodes(graph, 0, builder.nodes)
 
 
+def spread_offset(site: Site, names: Names) -> None:
+    """Let a single offset stand for every row of a node, as a default must."""
+    node, builder = site.node, Builder(names)
+    if shape := settings(node.op_type, node.attribute).get("shape"):
+        rows = builder.constant(shape[:1], np.int64)
+    else:
+        rows = builder.named(node.input[0], object).shape()
+        rows = rows.apply("Gather", [0])
+    offset = builder.named(input_name(node, offset_position(node.op_type)), np.int64)
+    set_offset(node, offset.apply("Expand", rows).name)
+    _graphs.insert_nodes(site.graph, list(site.graph.node).index(node), builder.nodes)
+
+
 class _Feeder:
     """Threads one counter through each nest of loops. It is unsigned, so that it may wrap."""
 
-    def __init__(self, names: Names, opset: int, selected: Selector) -> None:
+    def __init__(self, names: Names, opset: int, selected: Selector, shape: list[None]) -> None:
+        self._shape = shape
         self.names = names
         self.first_count: str | None = None
         self._opset = opset
@@ -70,7 +86,9 @@ class _Feeder:
         for branch, end in zip(branches, ends, strict=True):
             name = self.names.fresh()
             branch.node.append(helper.make_node("Identity", [str(end)], [name]))
-            branch.output.append(helper.make_tensor_value_info(name, TensorProto.UINT64, ()))
+            branch.output.append(
+                helper.make_tensor_value_info(name, TensorProto.UINT64, self._shape)
+            )
         after = self.names.fresh()
         node.output.append(after)
         return after
@@ -87,8 +105,8 @@ class _Feeder:
         input_at, output_at = (2, 1) if node.op_type == "Loop" else (0, 0)
         node.input.extend([""] * (input_at - len(node.input)))
         node.input.insert(input_at, count)
-        body.input.insert(input_at, current.info(()))
-        body.output.insert(output_at, end.info(()))
+        body.input.insert(input_at, current.info(self._shape))
+        body.output.insert(output_at, end.info(self._shape))
         after = self.names.fresh()
         node.output.insert(0, after)
         return after

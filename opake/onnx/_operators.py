@@ -6,15 +6,17 @@ from typing import Any
 from onnx import AttributeProto, ModelProto, NodeProto, defs, helper
 
 from opake.exceptions import ConfigurationError
-from opake.onnx._graphs import STANDARD_DOMAINS, opset_entry
+from opake.onnx._graphs import STANDARD_DOMAINS, import_opset, opset_entry
 from opake.random import RngKey
 
 DOMAIN = "ai.opake"
-VERSION = 1
+#: Version 2 lets `offset` hold an entry for each row.
+VERSIONS = 1, 2
+ROW_RULE = "offset must be a scalar, or have an entry for each row of the output"
 UNSPECIFIED = b"unspecified"
 PHILOX = b"philox4x32_10"
 
-# Version 1 extends the operators of this opset, whatever later ones do.
+# Every version extends the operators of this opset, whatever later ones do.
 EXTENDED_OPSET = 22
 STANDARD = {
     name: defs.get_schema(name, EXTENDED_OPSET, "")
@@ -108,11 +110,24 @@ def key_of(values: dict[str, Any]) -> RngKey | None:
 def check_version(model: ModelProto) -> None:
     for owner in (model, *model.functions):
         entry = opset_entry(owner, DOMAIN)
-        if entry is not None and entry.version != VERSION:
+        if entry is not None and entry.version not in VERSIONS:
             raise ConfigurationError(
                 f"model imports version {entry.version} of {DOMAIN}, "
-                f"but this release of opake knows only version {VERSION}"
+                f"but this release of opake knows only versions 1 and 2"
             )
+
+
+def version_in(model: ModelProto) -> int:
+    entry = opset_entry(model, DOMAIN)
+    return 1 if entry is None else int(entry.version)
+
+
+def import_domain(model: ModelProto, version: int) -> None:
+    """At least this version. A later one gives an earlier one's nodes the same values."""
+    version = max(version, import_opset(model, DOMAIN, version))
+    for owner in (model, *model.functions):
+        if entry := opset_entry(owner, DOMAIN):
+            entry.version = version
 
 
 def drop_domain(model: ModelProto) -> None:

@@ -27,7 +27,7 @@ def with_bitwise_operators(model: ModelProto) -> ModelProto:
         raise ConfigurationError(f"{failure}: it has sparse initializers or training_info")
     for node in filter(_operators.is_extended, _graphs.walk(model.graph.node)):
         node.domain = _operators.DOMAIN
-    _graphs.import_opset(model, _operators.DOMAIN, _operators.VERSION)
+    _operators.import_domain(model, 1)
     if opset < 13:
         _rewrite(model, "Hardmax", _flatten_hardmax)
     try:

@@ -29,40 +29,54 @@ def reference_ops() -> list[type[OpRun]]:
     return list(_OPERATORS)
 
 
-def _shape(values: Settings, like: tuple[Array, ...]) -> tuple[int, ...]:
-    return like[0].shape if like else tuple(values["shape"])
+def _shape(values: Settings, like: tuple[Array, ...], offset: Any) -> tuple[int, ...]:
+    """A keyed draw puts the offsets' axis in front by itself."""
+    return (like[0].shape if like else tuple(values["shape"]))[np.ndim(offset) :]
 
 
-def _uniform(key: RngKey, offset: int, dtype: Any, values: Settings, *like: Array) -> list[Array]:
+def _uniform(key: RngKey, offset: Any, dtype: Any, values: Settings, *like: Array) -> list[Array]:
     low, high = values["low"], values["high"]
-    return [uniform(key, _shape(values, like), low=low, high=high, dtype=dtype, offset=offset)]
+    return [
+        uniform(key, _shape(values, like, offset), low=low, high=high, dtype=dtype, offset=offset)
+    ]
 
 
-def _normal(key: RngKey, offset: int, dtype: Any, values: Settings, *like: Array) -> list[Array]:
+def _normal(key: RngKey, offset: Any, dtype: Any, values: Settings, *like: Array) -> list[Array]:
     mean, std = values["mean"], values["scale"]
-    return [normal(key, _shape(values, like), mean=mean, std=std, dtype=dtype, offset=offset)]
+    return [
+        normal(key, _shape(values, like, offset), mean=mean, std=std, dtype=dtype, offset=offset)
+    ]
 
 
-def _bernoulli(key: RngKey, offset: int, dtype: Any, values: Settings, p: Array) -> list[Array]:
-    return [bernoulli(key, p.shape, p=p.astype(np.float64), dtype=dtype, offset=offset)]
+def _bernoulli(key: RngKey, offset: Any, dtype: Any, values: Settings, p: Array) -> list[Array]:
+    return [
+        bernoulli(
+            key, _shape(values, (p,), offset), p=p.astype(np.float64), dtype=dtype, offset=offset
+        )
+    ]
 
 
 def _multinomial(
-    key: RngKey, offset: int, dtype: Any, values: Settings, logits: Array
+    key: RngKey, offset: Any, dtype: Any, values: Settings, logits: Array
 ) -> list[Array]:
     rows = logits.astype(np.float64)[:, None, :]
     shape = (len(logits), values["sample_size"])
-    return [categorical(key, rows, shape, offset=offset).astype(dtype)]
+    if np.ndim(offset) == 0:
+        return [categorical(key, rows, shape, offset=offset).astype(dtype)]
+    each = [
+        categorical(key, row, shape[1], offset=own) for row, own in zip(rows, offset, strict=True)
+    ]
+    return [np.array(each, dtype).reshape(shape)]
 
 
 def _dropout(
-    key: RngKey, offset: int, dtype: Any, values: Settings, data: Array, ratio: Any, training: Any
+    key: RngKey, offset: Any, dtype: Any, values: Settings, data: Array, ratio: Any, training: Any
 ) -> list[Array]:
     if not training:
         return [data, np.ones(data.shape, bool)]
     if not 0 <= ratio < 1:
         raise ConfigurationError(f"ratio must lie in [0, 1), not {ratio}")
-    mask = bernoulli(key, data.shape, p=1 - ratio, offset=offset)
+    mask = bernoulli(key, _shape(values, (data,), offset), p=1 - ratio, offset=offset)
     working: Any = np.float64 if dtype == np.float64 else np.float32
     with np.errstate(all="ignore"):
         product = data.astype(working) * (mask * working(1 / (1 - ratio)))
@@ -102,12 +116,15 @@ class _Operator(OpRun):
             name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in arrays.items()
         }
-        element = check_node(node, types)
+        element = check_node(
+            node, types, self.run_params["opsets"].get(node.domain, 1) if node.domain else 1
+        )
         assert element is not None
         dtype = helper.tensor_dtype_to_np_dtype(element)
         positions = range(_operators.offset_position(node.op_type) + 1)
         inputs: list[Any] = [arrays.get(_operators.input_name(node, at)) for at in positions]
-        offset = int(inputs.pop() or 0)
+        given_offset = inputs.pop()
+        offset: Any = 0 if given_offset is None else given_offset
         if node.op_type == "Dropout":
             inputs[1:] = 0.5 if inputs[1] is None else float(inputs[1]), bool(inputs[2])
         values = _operators.settings(node.op_type, node.attribute)

@@ -18,7 +18,7 @@ from opake._planning.plan import check_rules
 from opake.exceptions import OpakeError
 from opake.onnx import _operators
 from opake.onnx._graphs import refusal
-from opake.onnx._operators import DOMAIN, STANDARD, VERSION
+from opake.onnx._operators import DOMAIN, ROW_RULE, STANDARD, VERSIONS
 
 if TYPE_CHECKING:
     from onnx.shape_inference import InferenceContext
@@ -36,23 +36,26 @@ def register_schemas() -> None:
     """
     for op_type in STANDARD:
         if not defs.has(op_type, DOMAIN):
-            defs.register_schema(extended_schema(op_type))
+            for version in VERSIONS:
+                defs.register_schema(extended_schema(op_type, version))
             # onnx 1.19 hangs if it has to free our callback after the interpreter has gone.
             atexit.register(_deregister, op_type)
 
 
 def _deregister(op_type: str) -> None:
-    if defs.has(op_type, DOMAIN):
-        defs.deregister_schema(op_type, VERSION, DOMAIN)
+    for version in reversed(VERSIONS):
+        if defs.has(op_type, DOMAIN) and defs.get_schema(op_type, DOMAIN).since_version == version:
+            defs.deregister_schema(op_type, version, DOMAIN)
 
 
 @cache
-def extended_schema(op_type: str) -> OpSchema:
+def extended_schema(op_type: str, version: int) -> OpSchema:
     standard = STANDARD[op_type]
     offset = OpSchema.FormalParameter(
         "offset",
         "tensor(int64)",
-        "A scalar that picks one of the key's 2^64 streams. It defaults to 0.",
+        "A scalar that picks one of the key's 2^64 streams. It defaults to 0."
+        + " A vector picks one for each row of the output." * (version > 1),
         param_option=OpSchema.FormalParameterOption.Optional,
     )
     generator = OpSchema.Attribute(
@@ -69,7 +72,7 @@ def extended_schema(op_type: str) -> OpSchema:
     schema = OpSchema(
         op_type,
         DOMAIN,
-        VERSION,
+        version,
         f"The standard {op_type}, with a deterministic mode. See opake's docs/stream.md.",
         inputs=[*standard.inputs, offset],
         outputs=standard.outputs,
@@ -79,18 +82,21 @@ def extended_schema(op_type: str) -> OpSchema:
         ],
         attributes=[*standard.attributes.values(), generator, seed],
     )
-    schema.set_type_and_shape_inference_function(partial(_infer, op_type))
+    schema.set_type_and_shape_inference_function(partial(_infer, op_type, version))
     return schema
 
 
 def check_node(
-    node: NodeProto, types: Mapping[str, TypeProto], schema: OpSchema | None = None
+    node: NodeProto,
+    types: Mapping[str, TypeProto],
+    version: int = 1,
+    schema: OpSchema | None = None,
 ) -> int | None:
     """Refuse a node that breaks a schema, by default our own for its operator.
 
     Returns the element type of its first output, or None if that rests on an input's unknown type.
     """
-    schema = schema or extended_schema(node.op_type)
+    schema = schema or extended_schema(node.op_type, version)
     inputs = {name: types.get(name, TypeProto()) for name in node.input if name}
     for name, formal in zip(node.input, schema.inputs, strict=False):
         if name and name not in types:
@@ -106,9 +112,9 @@ def check_node(
     return None
 
 
-def _infer(op_type: str, context: "InferenceContext") -> None:
+def _infer(op_type: str, version: int, context: "InferenceContext") -> None:
     STANDARD[op_type].get_type_and_shape_inference_function()(context)
-    given = map(context.get_attribute, extended_schema(op_type).attributes)
+    given = map(context.get_attribute, extended_schema(op_type, version).attributes)
     try:
         values = _operators.settings(op_type, [each for each in given if each is not None])
         if _operators.key_of(values):
@@ -116,9 +122,22 @@ def _infer(op_type: str, context: "InferenceContext") -> None:
         position = _operators.offset_position(op_type)
         offset = context.get_input_type(position) if context.has_input(position) else TypeProto()
         if rank := len(offset.tensor_type.shape.dim):
-            raise ValueError(f"offset must be a scalar, not a tensor of rank {rank}")
+            if version == 1:
+                raise ValueError(f"offset must be a scalar, not a tensor of rank {rank}")
+            _check_rows(offset.tensor_type, context.get_output_type(0).tensor_type)
     except (OpakeError, ValueError) as error:
         raise shape_inference.InferenceError(f"{context.get_display_name()}: {error}") from error
+
+
+def _check_rows(offset: TypeProto.Tensor, output: TypeProto.Tensor) -> None:
+    rows = [each.shape.dim[0] for each in (offset, output) if each.shape.dim]
+    lengths = {axis.dim_value for axis in rows if axis.HasField("dim_value")}
+    if (
+        len(offset.shape.dim) > 1
+        or len(lengths) > 1
+        or (output.HasField("shape") and len(rows) < 2)
+    ):
+        raise ValueError(ROW_RULE)
 
 
 def _check_parameters(values: dict[str, Any], element: int) -> None:

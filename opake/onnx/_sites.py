@@ -24,6 +24,8 @@ class Site(NamedTuple):
     node: NodeProto
     #: The values in scope whose types are known.
     types: Mapping[str, TypeProto]
+    #: That of our domain, in the model.
+    version: int
 
 
 def working_copy(model: ModelProto, selected: Selector) -> ModelProto:
@@ -60,10 +62,37 @@ def find_sites(model: ModelProto, selected: Selector) -> list[Site]:
         twin = shape_inference.infer_shapes(twin)
     except (shape_inference.InferenceError, checker.ValidationError, ValueError) as error:
         raise ConfigurationError(f"model is not valid: {error}") from None
-    return [site for site in _sites(model.graph, twin.graph, ChainMap()) if selected(site.node)]
+    sites = _sites(model.graph, twin.graph, ChainMap(), _operators.version_in(model))
+    return [site for site in sites if selected(site.node)]
 
 
-def _sites(graph: GraphProto, typed: GraphProto, outer: ChainMap[str, TypeProto]) -> Iterator[Site]:
+def static_shapes(model: ModelProto, selected: Selector) -> list[dict[str, tuple[int, ...]]]:
+    """For each site, the shapes of its inputs that follow from the model's inputs and weights.
+
+    Other declared shapes are left aside: they often go stale, and a loop's state may grow.
+    """
+    bare = ModelProto()
+    bare.CopyFrom(model)
+    for graph in (bare.graph, *_graphs.graphs_within(bare.graph)):
+        inputs = () if graph is bare.graph else graph.input
+        for value in (*graph.value_info, *graph.output, *inputs):
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
+    return [_static_shapes_at(site) for site in find_sites(bare, selected)]
+
+
+def _static_shapes_at(site: Site) -> dict[str, tuple[int, ...]]:
+    tensors = {name: site.types[name].tensor_type for name in site.node.input if name in site.types}
+    return {
+        name: tuple([axis.dim_value for axis in tensor.shape.dim])
+        for name, tensor in tensors.items()
+        if tensor.HasField("shape") and all(axis.dim_value > 0 for axis in tensor.shape.dim)
+    }
+
+
+def _sites(
+    graph: GraphProto, typed: GraphProto, outer: ChainMap[str, TypeProto], version: int
+) -> Iterator[Site]:
     types = outer.new_child()
     for tensor in typed.initializer:
         types[tensor.name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
@@ -72,6 +101,6 @@ def _sites(graph: GraphProto, typed: GraphProto, outer: ChainMap[str, TypeProto]
         if kind and (kind != "tensor_type" or value.type.tensor_type.elem_type):
             types[value.name] = value.type
     for position, (node, twin) in enumerate(zip(graph.node, typed.node, strict=True)):
-        yield Site(graph, position, node, types)
+        yield Site(graph, position, node, types, version)
         for pair in zip(_graphs.subgraphs(node), _graphs.subgraphs(twin), strict=True):
-            yield from _sites(*pair, types)
+            yield from _sites(*pair, types, version)

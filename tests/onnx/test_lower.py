@@ -239,6 +239,6 @@ def test_bad_models(convert):
     with pytest.raises(InputTypeError, match="model must be"):
         convert(b"")
     model, _ = node_model("RandomNormal", shape=[1])
-    model.opset_import[1].version = 2
-    with pytest.raises(ConfigurationError, match=r"version 2 of ai\.opake"):
+    model.opset_import[1].version = 3
+    with pytest.raises(ConfigurationError, match=r"version 3 of ai\.opake"):
         convert(model)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from onnx import GraphProto, helper
 
-from opake.onnx import _expansions, _stream
+from opake.onnx import _expansions, _transforms
 from opake.onnx._builder import Builder
 from opake.onnx._graphs import Names
 from tests import reference
@@ -39,7 +39,7 @@ def test_blocks_past_two_to_the_32(level):
     blocks = np.uint64([0, 2**32 - 1, 2**32, 2**54 - 1])
     seed, offset = 2**64 - 1, 2**64 - 2
     arrays = [np.array(offset, np.uint64), blocks]
-    words = run(lambda *values: _stream.philox(seed, *values), arrays, level)
+    words = run(lambda *values: _transforms.philox(seed, *values), arrays, level)
     assert_same(words, list(reference.block(seed, offset, blocks)))
 
 
@@ -48,7 +48,7 @@ def test_float32_normals_at_every_edge(level):
     seconds = around(range(0, 2**32, 2**29), 1, 32)
     a, b = np.uint64(list(itertools.product(firsts, seconds))).T
     u = reference.open_unit32(a, ((b & 255) + 0.5) * 2**-39)
-    assert_same(run(_stream.normal_pair32, [a, b], level), reference.box_muller(u, b >> 8))
+    assert_same(run(_transforms.normal_pair32, [a, b], level), reference.box_muller(u, b >> 8))
 
 
 def test_float64_normals_at_every_edge(level):
@@ -57,7 +57,7 @@ def test_float64_normals_at_every_edge(level):
     first, angle = np.uint64(list(itertools.product(around(near, 2, 64), angles))).T
     words = [first >> 32, first & 0xFFFFFFFF, angle >> 32, angle & 0xFFFFFFFF]
     expected = reference.box_muller(reference.open_unit64(*words[:2]), angle >> 12)
-    assert_same(run(_stream.normal_pair64, words, level), expected)
+    assert_same(run(_transforms.normal_pair64, words, level), expected)
 
 
 @pytest.mark.parametrize("rows", [1, 7])
@@ -67,12 +67,23 @@ def test_running_sums_are_sequential(level, rows):
     gaps[0, 6:68] = -np.log(2) * np.arange(62)
     weights = np.where(gaps < -43, 0, reference.exp(gaps))
     sums = np.array([list(itertools.accumulate(row)) for row in weights])
-    both = run(lambda x: [_stream.class_weights(x), _expansions.running_sums(x)], [gaps], level)
+    both = run(
+        lambda x: [
+            _transforms.class_weights(x),
+            _expansions.running_sums(_transforms.class_weights(x)),
+        ],
+        [gaps],
+        level,
+    )
     assert_same(both, [weights, sums])
 
 
 def test_a_target_equal_to_a_sum_picks_the_next_class_with_weight(level):
     sums = np.array([[0, 0, 1, 1, 1, 2, 3, 3, 3.0]])
     targets = np.array([[0, 0.5, 1, 2, np.nextafter(3, 0)]])
-    found = run(lambda *values: [_expansions.first_above(*values)], [sums, targets], level)
+    found = run(
+        lambda *values: [_expansions.first_above(*values, values[0].shape(start=1))],
+        [sums, targets],
+        level,
+    )
     assert_same(found, [np.int64([[2, 2, 5, 6, 6]])])
