@@ -36,7 +36,8 @@ class ElementType:
         return max(self.size, 4)
 
 
-_NUMPY_TYPES = {np.dtype(code).name: np.dtype(code) for code in "?bBhHiIlLqQefd"}
+# By name, since int64 has two codes, and some libraries know only the one that NumPy prefers.
+_NUMPY_TYPES = {each.name: np.dtype(each.name) for each in map(np.dtype, "?bBhHiIlLqQefd")}
 TYPES = {name: ElementType(name, t.kind, t.itemsize) for name, t in _NUMPY_TYPES.items()}
 TYPES["bfloat16"] = ElementType("bfloat16", "f", 2)
 

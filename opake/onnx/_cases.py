@@ -121,7 +121,7 @@ def _case(name: str, op_type: str, theme: _Theme) -> Case:
         for each in theme.offsets
     ]
     outputs = ["y", "mask"] if op_type == "Dropout" else ["y"]
-    philox = {"domain": DOMAIN, "generator": PHILOX, "seed_int64": theme.seed}
+    philox: dict[str, Any] = {"domain": DOMAIN, "generator": PHILOX, "seed_int64": theme.seed}
     node = helper.make_node(op_type, list(feeds[0]), outputs, **philox, **attributes)
     graph = helper.make_graph(
         [node], name, _infos(feeds[0]), [onnx.ValueInfoProto(name=n) for n in outputs]
@@ -131,7 +131,9 @@ def _case(name: str, op_type: str, theme: _Theme) -> Case:
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10, producer_name="opake")
     model.doc_string = f"{op_type} in Philox mode. {theme.purpose}"
     evaluator = ReferenceEvaluator(model, new_ops=reference_ops())
-    runs = [(list(each.values()), list(evaluator.run(None, each))) for each in feeds]
+    runs = [
+        (list(each.values()), list(map(np.asarray, evaluator.run(None, each)))) for each in feeds
+    ]
     del model.graph.output[:]
     model.graph.output.extend(_infos(dict(zip(outputs, runs[0][1], strict=True))))
     return Case(name, model, runs)

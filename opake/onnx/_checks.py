@@ -21,13 +21,13 @@ class Checks:
         self._builder, self._subject = builder, subject
         self._faults: list[Value] = []
 
-    def require(self, is_valid: Value, rule: str) -> Value:
+    def require(self, is_valid: Value, rule: str, lookup: str = "Gather") -> Value:
         """Returns an int32 scalar, 0, which a step can wait for."""
         broken = is_valid.apply("Not").cast(np.int32).reshape([-1]).apply("Concat", [0], axis=0)
         fault = broken.apply("ReduceMax", keepdims=0)
         name = self._builder.names.fresh(f"{self._subject}: {rule}")
-        # OpenVINO ignores a bad index in Gather, and in any table of one entry.
-        entry = fault.like([0, 0]).apply("GatherElements", (fault * 2).reshape([1]), name=name)
+        # A lookup in a table of one entry would be optimised away.
+        entry = fault.like([0, 0]).apply(lookup, (fault * 2).reshape([1]), name=name)
         self._faults.append(fault.apply("Max", entry.reshape([])).apply("Min", 1))
         return self._faults[-1]
 
@@ -35,7 +35,10 @@ class Checks:
         """The flat values must start with these."""
         # tract would push a Slice up through every round, and never finish.
         first = values.apply("Gather", self._builder.constant(range(len(expected)), np.int32))
-        self.require(self._builder.node("Equal", first, first.like(expected), dtype=bool), _INEXACT)
+        # OpenVINO ignores a bad index in Gather, but not here. On one thread it can then swallow
+        # the error and return its last result, which is harmless only if every run fails.
+        are_right = self._builder.node("Equal", first, first.like(expected), dtype=bool)
+        self.require(are_right, _INEXACT, "GatherElements")
 
     def fault(self) -> Value:
         """1 if any rule so far is broken, and otherwise 0."""

@@ -25,7 +25,7 @@ def _named(model: ModelProto, arrays: list[Any]) -> dict[str, Any]:
 
 def _reference(model: ModelProto) -> Run:
     evaluator = ReferenceEvaluator(model)
-    return lambda arrays: list(evaluator.run(None, _named(model, arrays)))
+    return lambda arrays: list(map(np.asarray, evaluator.run(None, _named(model, arrays))))
 
 
 def _onnxruntime(model: ModelProto) -> Run:

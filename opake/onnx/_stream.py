@@ -40,7 +40,7 @@ class Stream:
 
     def __init__(self, seed: int, rows: Rows, per_block: int, checks: Checks) -> None:
         self._seed, self._rows, self._per_block, self._checks = seed, rows, per_block, checks
-        self._blocks = (rows.length + (per_block - 1)) / per_block
+        self._blocks = rows.length / per_block + 1  # never 0, which runtimes expand wrongly
         is_narrow = rows.offsets.builder.is_narrow
         self._known_offset = _KNOWN_OFFSET % (_limbs.LIMIT if is_narrow else 2**64)
         if is_narrow:

@@ -50,7 +50,8 @@ def normal_pair64(a: Value, b: Value, c: Value, d: Value) -> tuple[Value, Value]
 def class_weights(gaps: Value) -> Value:
     """The stream's exp of each logit's distance below its row's largest, or 0 if that is far."""
     x = gaps.apply("Max", coefficients.LOWEST_LOGIT)
-    n = (x * coefficients.LOG2_E - 0.5).apply("Round")
+    # The sum rounds to an integer, where tract has no Round for float64.
+    n = (x * coefficients.LOG2_E - 0.5 + 1.5 * 2**52).apply("Abs") - 1.5 * 2**52
     r = (x - n * coefficients.LN2_PARTS[0]) - n * coefficients.LN2_PARTS[1]
     powers = x.like(np.ldexp(1.0, -np.arange(64))).apply("Gather", n.apply("Neg").cast(np.int64))
     is_near = gaps >= coefficients.LOWEST_LOGIT

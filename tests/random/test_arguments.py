@@ -176,3 +176,10 @@ def test_out_is_refused_exactly_when_its_elements_overlap(axes):
             normal(KEY, out=out)
     else:
         assert_same_bits(normal(KEY, out=out), reference.normal(11, 0, reference.indices(shape)))
+
+
+@pytest.mark.parametrize("size", [3, 2**18])
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_integers_have_the_scalar_type_that_numpy_prefers(dtype, size):
+    drawn = opake.random.integers(opake.random.key(0), size, high=9, dtype=dtype)
+    assert drawn.dtype.type is getattr(np, dtype)
