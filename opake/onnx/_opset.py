@@ -37,6 +37,7 @@ def with_bitwise_operators(model: ModelProto) -> ModelProto:
     if opset < 11:
         _rewrite(converted, "Resize", _keep_old_sampling)
     _restore_annotations(converted.graph, model.graph)
+    _forget_inferred_shapes(converted.graph, model.graph)
     needed = helper.find_min_ir_version_for([helper.make_opsetid("", BITWISE_OPSET)])
     converted.ir_version = max(converted.ir_version, needed)
     return converted
@@ -82,3 +83,18 @@ def _restore_annotations(converted: GraphProto, original: GraphProto) -> None:
             value.CopyFrom(declared[value.name])
     del converted.quantization_annotation[:]
     converted.quantization_annotation.extend(original.quantization_annotation)
+
+
+def _forget_inferred_shapes(converted: GraphProto, original: GraphProto) -> None:
+    """The converter infers them from the defaults of inputs too, and a runtime would trust them."""
+    graphs = original, *_graphs.graphs_within(original)
+    shaped = {
+        value.name
+        for graph in graphs
+        for value in (*graph.value_info, *graph.output)
+        if value.type.tensor_type.HasField("shape")
+    }
+    for graph in (converted, *_graphs.graphs_within(converted)):
+        for value in graph.value_info:
+            if value.name not in shaped and value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")

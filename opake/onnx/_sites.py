@@ -69,10 +69,15 @@ def find_sites(model: ModelProto, selected: Selector) -> list[Site]:
 def static_shapes(model: ModelProto, selected: Selector) -> list[dict[str, tuple[int, ...]]]:
     """For each site, the shapes of its inputs that follow from the model's inputs and weights.
 
-    Other declared shapes are left aside: they often go stale, and a loop's state may grow.
+    Other declared shapes are left aside: they often go stale, and a loop's state may grow. So are
+    the defaults of inputs, since a caller may feed others.
     """
     bare = ModelProto()
     bare.CopyFrom(model)
+    fed = {value.name for value in bare.graph.input}
+    for position, tensor in reversed(list(enumerate(bare.graph.initializer))):
+        if tensor.name in fed:
+            del bare.graph.initializer[position]
     for graph in (bare.graph, *_graphs.graphs_within(bare.graph)):
         inputs = () if graph is bare.graph else graph.input
         for value in (*graph.value_info, *graph.output, *inputs):

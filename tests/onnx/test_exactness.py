@@ -164,3 +164,15 @@ def test_a_stale_declared_shape_is_not_trusted():
     del lowered.graph.value_info[:]
     (y,) = run_stock(lowered, FEEDS | {"x": np.zeros(9, np.float32)})
     assert_same([y], [expected_draw("uniform", node_seed(1, 0), 3, (9,))])
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_a_shape_that_comes_from_a_default_can_still_be_fed(opset):
+    text = """g (int64[1] n) => (float[N] y) <int64[1] n = {4}> {
+        z = ConstantOfShape (n)
+        y = RandomUniformLike (z)
+    }"""
+    lowered = lower(make_deterministic(parse(text, opset), key(1)))
+    for length, feeds in (4, {}), (9, {"n": np.int64([9])}):
+        actual = run_stock(lowered, feeds | {"rng_offset": np.array(3)})
+        assert_same(actual, [expected_draw("uniform", node_seed(1, 0), 3, (length,))])
