@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto
 
-from opake.onnx import _operators
+from opake.onnx import _limbs, _operators
 from opake.onnx._builder import Builder, Value
 from opake.onnx._checks import Checks
 from opake.onnx._graphs import describe
@@ -57,6 +57,11 @@ class Call:
     def _rows(self, shape: Value) -> Rows:
         name = _operators.input_name(self.node, _operators.offset_position(self.node.op_type))
         offsets = self.builder.named(name, np.int64) if name else shape.like(0)
+        if name and self.builder.is_narrow:
+            # OpenVINO wraps an input to 32 bits for every reader but a Cast, so that comes first.
+            near = offsets.cast(np.float32)
+            is_small = (near >= 0).apply("And", near < _limbs.LIMIT)
+            self.checks.require(is_small, "with int32=True, offset must lie in [0, 2^30)")
         if not name or self._version == 1 or self._shapes.get(name) == ():
             return Rows(shape.like([1]), _product(shape), offsets.reshape([]).reshape([1]))
         own = self._shape_of(name)

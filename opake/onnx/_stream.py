@@ -44,9 +44,6 @@ class Stream:
         is_narrow = rows.offsets.builder.is_narrow
         self._known_offset = _KNOWN_OFFSET % (_limbs.LIMIT if is_narrow else 2**64)
         if is_narrow:
-            near = rows.offsets.cast(np.float32)  # which a runtime may take before it narrows
-            fits = (near >= 0).apply("And", near < _limbs.LIMIT)
-            checks.require(fits, "with int32=True, offset must lie in [0, 2^30)")
             checks.require(
                 rows.length * rows.number < 2**24, "with int32=True, a draw has under 2^24 elements"
             )

@@ -176,3 +176,9 @@ def test_a_shape_that_comes_from_a_default_can_still_be_fed(opset):
     for length, feeds in (4, {}), (9, {"n": np.int64([9])}):
         actual = run_stock(lowered, feeds | {"rng_offset": np.array(3)})
         assert_same(actual, [expected_draw("uniform", node_seed(1, 0), 3, (length,))])
+
+
+def test_the_narrow_lowering_sees_an_offset_before_a_runtime_can_wrap_it():
+    nodes = lower(reproducer("Uniform"), int32=True).graph.node
+    casts = [node for node in nodes if node.op_type == "Cast" and "rng_offset" in node.input]
+    assert [node.attribute[0].i for node in casts] == [TensorProto.FLOAT]
