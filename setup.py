@@ -1,7 +1,10 @@
 """Builds the extension modules. Everything else is in pyproject.toml."""
 
 import os
+import shutil
+import subprocess
 import sys
+import sysconfig
 from glob import glob
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +13,7 @@ from types import ModuleType
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 # These follow the user's CFLAGS and LDFLAGS on the command line, so they win. The values depend on
 # the first four. The linker needs them too, or fast math would make the process flush subnormals.
@@ -24,6 +28,34 @@ COMPILE_FLAGS = [
     "-g0",
     "-pthread",
 ]
+
+
+class BuildWithZig(build_ext):
+    """MSVC has no vector extensions, and GCC for Windows misaligns vectors on the stack."""
+
+    def build_extension(self, extension: Extension) -> None:
+        processor = {"win-amd64": "x86_64", "win-arm64": "aarch64"}[self.plat_name]
+        macros = [*extension.define_macros, ("MS_WIN64", 1)]  # Python 3.11 sets it for MSVC alone
+        library = f"python{sys.version_info.major}{sys.version_info.minor}"
+        if sysconfig.get_config_var("Py_GIL_DISABLED"):
+            macros.append(("Py_GIL_DISABLED", 1))
+            library += "t"
+        # The linker writes other files beside it, which do not belong in the package.
+        linked = Path(self.build_temp, f"{extension.name}.pyd")
+        module = Path(self.get_ext_fullpath(extension.name))
+        for path in (linked, module):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        zig = [sys.executable, "-m", "ziglang", "cc", f"--target={processor}-windows-gnu"]
+        subprocess.run(
+            [
+                *[*zig, "-shared", "-s", *extension.extra_compile_args, "-o", linked],
+                *[f"-D{name}={value}" for name, value in macros],
+                *[f"-I{folder}" for folder in extension.include_dirs + self.include_dirs],
+                *[*extension.sources, Path(sys.base_prefix, "libs", f"{library}.lib")],
+            ],
+            check=True,
+        )
+        shutil.copy(linked, module)
 
 
 def generated_headers() -> list[str]:
@@ -76,7 +108,12 @@ setup(
         # `from opake cimport` needs to find the package itself, as well as the .pxd files.
         include_path=["_ext", "."],
         build_dir="build",
-        compiler_directives={"language_level": 3, "auto_pickle": False},
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "freethreading_compatible": True,
+        },
     ),
+    cmdclass={"build_ext": BuildWithZig if os.name == "nt" else build_ext},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

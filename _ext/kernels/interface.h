@@ -145,3 +145,6 @@ typedef struct {
 
 /* The instruction sets that this processor runs, fastest first; NULL past the last. */
 const kernel_table *supported_kernels(int rank);
+
+/* For short bursts. On some processors, AVX-512 would slow all the code between them. */
+const kernel_table *kernels_amid_scalar_code(const kernel_table *usual);

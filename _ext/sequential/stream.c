@@ -4,8 +4,9 @@
 
 #include "engine/float_mode.h"
 
-void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset) {
-    s->kernels = kernels;
+void stream_open(word_stream *s, const kernel_table *kernels, const kernel_table *refills, uint64_t seed,
+                 uint64_t offset) {
+    s->kernels = kernels, s->refills = refills;
     s->seed = seed;
     source_open(&s->source, PHILOX, &seed);
     s->at = (block_counter){0, offset};
@@ -19,11 +20,11 @@ void stream_seek(word_stream *s, uint64_t block, uint32_t word) {
 
 /* Callers use the cursor that was checked, never a second read of it. Threads that race through
  * NumPy's unlocked interfaces then get wrong values, but touch no stray memory. */
-__attribute__((noinline)) uint32_t stream_refill(word_stream *s, wanted_memory wanted) {
+__attribute__((noinline)) uint32_t stream_refill(word_stream *s, const kernel_table *kernels, wanted_memory wanted) {
     const uint32_t cursor = s->cursor;
     const block_counter at = {s->at.block + cursor / 4, s->at.offset};
     if (can_run_from(at.block)) {
-        s->kernels->ciphers[PHILOX].run[BITS_32](&s->source, at, BATCH_BLOCKS, s->buffer, wanted);
+        kernels->ciphers[PHILOX].run[BITS_32](&s->source, at, BATCH_BLOCKS, s->buffer, wanted);
     } else {
         for (int i = 0; i < BATCH_BLOCKS; i++)
             source_block(&s->source, (block_counter){at.block + i, at.offset}, s->buffer + 4 * i);
@@ -33,7 +34,9 @@ __attribute__((noinline)) uint32_t stream_refill(word_stream *s, wanted_memory w
 }
 
 static inline const uint32_t *take(word_stream *s, uint32_t count) {
-    const uint32_t cursor = ready(s, count);
+    uint32_t cursor = s->cursor;
+    if (__builtin_expect(cursor + count > s->filled, 0))
+        cursor = stream_refill(s, s->refills, already_cached(s->buffer));
     s->cursor = cursor + count;
     return s->buffer + cursor;
 }

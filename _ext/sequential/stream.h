@@ -9,25 +9,27 @@ typedef struct {
     block_counter at;
     uint64_t seed;
     word_source source;
-    const kernel_table *kernels;
+    /* The second makes the words that NumPy reads one at a time. */
+    const kernel_table *kernels, *refills;
     uint32_t buffer[BATCH_WORDS + GRANULE];
 } word_stream;
 
 /* The most elements that `stream_draw` takes. */
 enum { SMALL_DRAW = 256 };
 
-void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset);
+void stream_open(word_stream *s, const kernel_table *kernels, const kernel_table *refills, uint64_t seed,
+                 uint64_t offset);
 void stream_seek(word_stream *s, uint64_t block, uint32_t word);
 
 static inline uint64_t stream_block(const word_stream *s) { return s->at.block + s->cursor / 4; }
 static inline uint32_t stream_word(const word_stream *s) { return s->cursor % 4; }
 
-uint32_t stream_refill(word_stream *s, wanted_memory wanted);
+uint32_t stream_refill(word_stream *s, const kernel_table *kernels, wanted_memory wanted);
 
 /* The cursor, once the buffer holds `count` words from there on. */
 static inline uint32_t ready_for(word_stream *s, size_t count, wanted_memory wanted) {
     const uint32_t cursor = s->cursor;
-    return __builtin_expect(cursor + count <= s->filled, 1) ? cursor : stream_refill(s, wanted);
+    return __builtin_expect(cursor + count <= s->filled, 1) ? cursor : stream_refill(s, s->kernels, wanted);
 }
 
 static inline uint32_t ready(word_stream *s, size_t count) {

@@ -74,7 +74,7 @@ static uint64_t call(uint64_t function, uint64_t argument_count) {
     case EXPONENTIATE: exponentiate_exactly(kernels, sizes[0] / 8, POINTER(0)); return 0;
     case CATEGORICAL: return call_categorical();
     case STREAM_OPEN:
-        stream_open(&stream, kernels, a[0], a[1]);
+        stream_open(&stream, kernels, kernels_amid_scalar_code(kernels), a[0], a[1]);
         stream_seek(&stream, a[2], a[3]);
         return 0;
     case STREAM_NEXT32: return stream_next32(&stream);

@@ -19,15 +19,12 @@ def eager(function):
     torch cannot trace into this compiled wrapper. It would still catch the frames beneath through
     its PEP 523 hook, which is far cheaper to test for than to switch off.
     """
-    untraced = None
+    untraced = functools.cache(lambda: sys.modules["torch"].compiler.disable(function))
 
     @functools.wraps(function)
     def call(*args, **kwargs):
-        nonlocal untraced
         if not frames_are_hooked() or "torch._dynamo" not in sys.modules:
             return function(*args, **kwargs)
-        if untraced is None:
-            untraced = sys.modules["torch"].compiler.disable(function)
-        return untraced(*args, **kwargs)
+        return untraced()(*args, **kwargs)
 
     return call

@@ -4,6 +4,7 @@
 Each reserves its positions first, so the lock is free while it works and while signal handlers run.
 """
 
+cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.sequence cimport PySequence_Fast_ITEMS
@@ -131,14 +132,22 @@ cdef plainly_between(Philox4x32 source, low, high, bint endpoint):
     return out
 
 
+cdef owner_of(array):
+    """The same object for all the views of one array."""
+    return array if array.base is None else array.base
+
+
 cdef deal_array(Philox4x32 source, cnp.ndarray array, deck_list decks, uint64_t count):
     cdef word_place place
     cdef uint64_t part
-    cdef bint needs_gil = count < c.WORTH_RELEASING_GIL or array.descr.hasobject
+    cdef bint holds_objects = array.descr.hasobject, is_short = count < c.WORTH_RELEASING_GIL
     reserve(source, count, &place)
     while count:
         part = min(count, 1 + ITEMS_BETWEEN_SIGNALS // (1 + decks.size // 16))
-        if needs_gil:
+        if holds_objects:  # swaps that race would lose references
+            with cython.critical_section(owner_of(array)):
+                deal(&place, &decks, part)
+        elif is_short:
             deal(&place, &decks, part)
         else:
             with nogil:
@@ -164,10 +173,11 @@ cdef shuffle_list(Philox4x32 source, list items):
     cdef word_place place
     cdef size_t count = len(items), size = sizeof(void *)
     reserve(source, count, &place)
-    if <size_t>len(items) != count:  # other threads can run while this one waits for the lock
-        raise RuntimeError("x changed its length during the shuffle")
-    decks = deck_list(<char *>PySequence_Fast_ITEMS(items), size, size, count, 1, 0, 0)
-    deal(&place, &decks, count)
+    with cython.critical_section(items):
+        if <size_t>len(items) != count:
+            raise RuntimeError("x changed its length during the shuffle")
+        decks = deck_list(<char *>PySequence_Fast_ITEMS(items), size, size, count, 1, 0, 0)
+        deal(&place, &decks, count)
 
 
 def sample(Philox4x32 source not None, uint64_t population, uint64_t count):

@@ -46,7 +46,7 @@ cdef dict IS_WIDE = {
 # For the usual names of each integer type: its dtype, its lowest value and its highest.
 cdef dict INTEGER_TYPES = {
     name: (np.dtype(name), np.iinfo(name).min, np.iinfo(name).max)
-    for dtype in map(np.dtype, "bBhHiIlL")
+    for dtype in map(np.dtype, "qQbBhHiIlL")  # `long` is last, as NumPy prefers it at either width
     for name in (dtype, dtype.type, dtype.name, int)
 }
 

@@ -10,7 +10,7 @@ from cpython.object cimport PyTypeObject
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
 from opake._backends.cpu cimport c_engine as c
-from opake._backends.cpu.engine cimport kernels, recipe_for
+from opake._backends.cpu.engine cimport kernels, recipe_for, refill_kernels
 from opake.generator cimport c_stream as s
 from opake.generator.numpy_classes cimport BitGenerator, SeedSequence
 
@@ -58,7 +58,7 @@ cdef class Philox4x32(BitGenerator):
     """
 
     def __cinit__(self):
-        s.stream_open(&self.stream, kernels(), 0, 0)
+        s.stream_open(&self.stream, kernels(), refill_kernels(), 0, 0)
 
     def __init__(self, seed=None, *, key=None, offset=0):
         offset = unsigned64(offset, "offset")
@@ -79,7 +79,7 @@ cdef class Philox4x32(BitGenerator):
 
         BitGenerator.__init__(self, seed)
         self.acquire, self.release = self.lock.acquire, self.lock.release
-        s.stream_open(&self.stream, kernels(), key, offset)
+        s.stream_open(&self.stream, kernels(), refill_kernels(), key, offset)
         self.spare_width = 0
         self._bitgen.state = &self.stream
         self._bitgen.next_uint32 = s.stream_next32
@@ -119,7 +119,7 @@ cdef class Philox4x32(BitGenerator):
         key, offset, position, spare = _state.from_dict(value)
         block, word = divmod(position, 4)
         with self.lock:
-            s.stream_open(&self.stream, kernels(), key, offset)
+            s.stream_open(&self.stream, kernels(), refill_kernels(), key, offset)
             s.stream_seek(&self.stream, block, word)
             self.keep_spare(spare)
 
@@ -154,11 +154,13 @@ cdef class Philox4x32(BitGenerator):
             return BitGenerator.spawn(self, n_children)
         cdef SeedSequence parent = self._seed_seq
         cdef int64_t count = integer_between(operator.index(n_children), "n_children", 0, UINT32_MAX)
-        # NumPy counts the children after making them. Here the GIL is held from the read to the write.
-        cdef int64_t first = parent.n_children_spawned
+        cdef int64_t first
+        with cython.critical_section(parent):  # NumPy counts the children only after making them
+            first = parent.n_children_spawned
+            if first + count <= <int64_t>UINT32_MAX:
+                parent.n_children_spawned = first + count
         if first + count > <int64_t>UINT32_MAX:
             raise ConfigurationError("n_children is too many: a seed has fewer than 2**32 in all")
-        parent.n_children_spawned = first + count
         return [type(self)(seed=_state.child_of(parent, n)) for n in range(first, first + count)]
 
     def fill(self, out):

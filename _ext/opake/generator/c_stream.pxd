@@ -12,7 +12,8 @@ cdef extern from "sequential/stream.h" nogil:
         uint64_t seed
         word_source source
 
-    void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset)
+    void stream_open(word_stream *s, const kernel_table *kernels, const kernel_table *refills, uint64_t seed,
+                     uint64_t offset)
     void stream_seek(word_stream *s, uint64_t block, uint32_t word)
     uint64_t stream_block(const word_stream *s)
     uint32_t stream_word(const word_stream *s)

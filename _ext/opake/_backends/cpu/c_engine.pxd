@@ -33,6 +33,7 @@ cdef extern from "kernels/interface.h" nogil:
 
     const transform_facts *TRANSFORM_FACTS
     const kernel_table *supported_kernels(int rank)
+    const kernel_table *kernels_amid_scalar_code(const kernel_table *usual)
     void source_open(word_source *source, cipher_id cipher, const uint64_t *key)
     int words_per_element(transform_id transform)
     int working_size(transform_id transform)

@@ -13,6 +13,7 @@ cdef class Task:
 
 
 cdef const c.kernel_table *kernels() noexcept nogil
+cdef const c.kernel_table *refill_kernels() noexcept nogil
 cdef const c.recipe *recipe_for(distribution, element) except NULL
 cdef c.item_format format_of(element) except *
 cdef open_source(c.word_source *to, source)

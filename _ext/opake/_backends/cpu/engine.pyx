@@ -34,6 +34,10 @@ cdef const c.kernel_table *kernels() noexcept nogil:
     return chosen
 
 
+cdef const c.kernel_table *refill_kernels() noexcept nogil:
+    return c.kernels_amid_scalar_code(chosen)
+
+
 def supported_isas():
     """The instruction sets that this processor runs, fastest first."""
     names = []
