@@ -20,6 +20,7 @@ test: build $(VENV)/test-tools
 
 # Other processors, compilers, Pythons and ways to install. .ci/run installs what this needs.
 test-platforms: build $(VENV)/test-tools
+	$(PIP) --group platform-test
 	$(BIN)/python -m pytest -n 2 --dist loadfile --durations 10 tests/platforms
 
 lint: build $(VENV)/test-tools

@@ -7,19 +7,22 @@ import os
 import platform
 import re
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "benchmarks/results.json"
 PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus", "numba", "jax_privacy"}
 
 #: Each has a module, `<group>_jobs.py`. These come first in the table, and the others follow.
-FIRST = ["keyed", "generator", "portable", "training"]
+FIRST = ["limit", "keyed", "generator", "portable", "training"]
 FOUND = {path.stem.removesuffix("_jobs") for path in ROOT.glob("benchmarks/*_jobs.py")}
 GROUPS = FIRST + sorted(FOUND - set(FIRST))
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 choice = parser.add_mutually_exclusive_group()
 choice.add_argument("--only", default="", metavar="PATTERN", help="run the jobs that match")
-choice.add_argument("--save", action="store_true", help="rewrite these groups in the docs")
+choice.add_argument("--save", action="store_true", help="keep these groups, and rewrite the docs")
+choice.add_argument("--saved", action="store_true", help="print the tables that were kept")
 parser.add_argument("--groups", nargs="+", choices=GROUPS, help="set up only these jobs")
 options = parser.parse_args()
 
@@ -61,20 +64,29 @@ def run(group: str) -> list[report.Row]:
 
 def save(group: str, rows: list[report.Row]) -> None:
     """Each group keeps the machine that it was measured on."""
-    file = ROOT / "benchmarks/results.json"
-    results = json.loads(file.read_text()) | {group: {"machine": machine(), "rows": rows}}
+    results = json.loads(RESULTS.read_text()) | {group: {"machine": machine(), "rows": rows}}
     if group == "keyed":
         results[group]["sweep"] = list(sweep())
-        charts.speed_chart(results[group], ROOT / "docs/speed.png")
-        charts.sweep_chart(results[group], ROOT / "docs/sweep.png")
-    file.write_text(json.dumps(results, indent=1) + "\n")
-    tables = "\n\n".join(report.table(name, results[name]) for name in GROUPS if name in results)
+    rounded = re.sub(
+        r"(?<=: )\d+\.\d+", lambda found: f"{float(found[0]):.4g}", json.dumps(results)
+    )
+    RESULTS.write_text(rounded.replace('{"name"', '\n{"name"') + "\n")
+
+
+def write_docs(results: dict[str, Any]) -> None:
+    charts.speed_chart(results, ROOT / "docs/speed.png")
+    charts.sweep_chart(results["keyed"], ROOT / "docs/sweep.png")
     page, marker = ROOT / "docs/performance.md", "<!-- results -->"
     before, _, after = page.read_text().split(marker)
-    page.write_text(f"{before}{marker}\n{re.sub(' +', ' ', tables)}\n{marker}{after}")
+    page.write_text(f"{before}{marker}\n{report.summary(results)}\n{marker}{after}")
 
 
 for group in options.groups or GROUPS:
-    measured = run(group)
-    if options.save:
-        save(group, measured)
+    if options.saved:
+        print(f"\n{report.table(group, json.loads(RESULTS.read_text())[group])}")
+    elif options.save:
+        save(group, run(group))
+    else:
+        run(group)
+if options.save:
+    write_docs(json.loads(RESULTS.read_text()))

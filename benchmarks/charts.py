@@ -5,23 +5,34 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-HEADLINE = ["uniform float32", "normal float32", "uniform float64", "normal float64"]
+from benchmarks.report import rows_by_name
+
+#: Each job's title, and how many nanoseconds the unit of its rate stands for.
+HEADLINE = {
+    "uniform float32": ("Uniforms, float32", 1e3),
+    "normal float32": ("Normals, float32", 1e3),
+    "normal float64": ("Normals, float64", 1e3),
+    "gamma(2.5) float64": ("gamma(2.5)", 1e3),
+    "portable poisson(10)": ("poisson(10)", 1e3),
+    "portable SIR model": ("5,000 SIR epidemics, runs a second", 1e9),
+}
 OURS, THEIRS = "#1f6feb", "#9aa4b0"
 
 
 def speed_chart(results: dict[str, Any], path: Path) -> None:
-    figure = Figure(figsize=(9, 4), layout="constrained")
-    rows = {row["name"]: row for row in results["rows"]}
-    for axes, name in zip(figure.subplots(2, 2).flat, HEADLINE, strict=True):
+    figure, rows = Figure(figsize=(11, 4.2), layout="constrained"), rows_by_name(results)
+    for axes, (name, (title, unit)) in zip(
+        figure.subplots(2, 3).flat, HEADLINE.items(), strict=True
+    ):
         times = {f"opake, {isa}": time for isa, time in rows[name]["opake"].items()}
         times |= dict(sorted(rows[name]["peers"].items(), key=lambda item: item[1]))
         colours = [OURS if label.startswith("opake") else THEIRS for label in times]
-        bars = axes.barh(list(times), [1 / time for time in times.values()], color=colours)
-        axes.bar_label(bars, fmt="%.2f", padding=3)
-        axes.set(title=name, xticks=[], xmargin=0.15)
-        axes.invert_yaxis()
+        bars = axes.barh(list(times), [unit / time for time in times.values()], color=colours)
+        axes.bar_label(bars, fmt="{:,.0f}", padding=3)
+        axes.set(title=title, xticks=[], xmargin=0.2, ylim=(max(len(times), 6) - 0.5, -0.5))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
-    figure.suptitle(f"Billions of values a second, one core of {results['machine']['processor']}")
+    processor = results["keyed"]["machine"]["processor"]
+    figure.suptitle(f"Millions of values a second, on one core of {processor}")
     figure.savefig(path, dpi=100)
 
 

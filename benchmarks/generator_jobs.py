@@ -1,30 +1,23 @@
 """opake.default_rng beside NumPy's, on the same calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 import opake
-from benchmarks.timing import ISAS, Call, Job
-from opake._backends.cpu import engine
+from benchmarks.timing import Job, on_each_isa
 
 COUNT = 2**20
-
-
-def _on_each_isa(make: Callable[[], Call]) -> dict[str, Call]:
-    """A bit generator keeps the instruction set that it was made with."""
-    calls = {}
-    for isa in ISAS:
-        engine.use_isa(isa)
-        calls[isa] = make()
-    return calls
+WORDS = dict.fromkeys(["random", "uniform", "standard_normal", "normal", "lognormal"], 2)
+WORDS |= dict.fromkeys(["random float32", "standard_normal float32", "integers(0, 1000)"], 1)
 
 
 def _same_call(name: str, count: int, target: float | None, method: str, *arguments: object) -> Job:
-    ours = _on_each_isa(lambda: partial(getattr(opake.default_rng(0), method), *arguments))
+    ours = on_each_isa(lambda: partial(getattr(opake.default_rng(0), method), *arguments))
     numpys = partial(getattr(np.random.default_rng(0), method), *arguments)
-    return Job(f"rng.{name}", count, ours, {"NumPy": numpys}, {"NumPy": target} if target else {})
+    targets = {"NumPy": target} if target else {}
+    return Job(f"rng.{name}", count, ours, {"NumPy": numpys}, targets, words=WORDS.get(name))
 
 
 def jobs() -> Iterator[Job]:
@@ -54,10 +47,10 @@ def jobs() -> Iterator[Job]:
     yield _same_call("exponential(8 scales)", 1, 1, "exponential", eight)
     for name, dtype in (('"f4"', "f4"), ("float", float), ('"float64"', "float64")):
         yield _same_call(f"random(3, {name})", 1, 1, "random", 3, dtype)
-    yield _same_call("gamma", COUNT, 0.8, "gamma", 2, 1, COUNT)
-    yield _same_call("poisson", COUNT, 0.8, "poisson", 5, COUNT)
-    yield _same_call("binomial", COUNT, 0.8, "binomial", 20, 0.3, COUNT)
+    yield _same_call("gamma", COUNT, 0.95, "gamma", 2, 1, COUNT)
+    yield _same_call("poisson", COUNT, 0.95, "poisson", 5, COUNT)
+    yield _same_call("binomial", COUNT, 0.95, "binomial", 20, 0.3, COUNT)
 
-    ours = _on_each_isa(lambda: partial(np.random.Generator(opake.Philox4x32(0)).random, COUNT))
+    ours = on_each_isa(lambda: partial(np.random.Generator(opake.Philox4x32(0)).random, COUNT))
     peers = {"NumPy Philox": partial(np.random.Generator(np.random.Philox(0)).random, COUNT)}
     yield Job("NumPy's Generator(Philox4x32).random", COUNT, ours, peers, {"NumPy Philox": 1.5})

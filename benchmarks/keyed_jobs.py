@@ -1,6 +1,5 @@
 """Keyed draws beside NumPy, torch, JAX, randomgen and mkl_random."""
 
-import importlib.util
 import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,39 +10,25 @@ import numpy as np
 import randomgen
 import torch
 
+from benchmarks import mkl
 from benchmarks.timing import Call, Job
 from opake.random import bernoulli, exponential, fold_in, gamma, integers, key, normal, uniform
 
 COUNT = 2**20
 KEY = key(42)
 
-_MKL_GENERATORS = [
-    "MT19937",
-    "SFMT19937",
-    "MT2203",
-    "MCG31",
-    "MCG59",
-    "R250",
-    "PHILOX4X32X10",
-    "ARS5",
-]
-_MKL_NORMALS = ["ICDF", "BoxMuller", "BoxMuller2"]
 
-
-def _jax(draw: Callable[..., Any], *arguments: object, dtype: str) -> list[Call]:
+def _jax(draw: Callable[..., Any], *arguments: object, dtype: str) -> dict[str, Call]:
     compiled = jax.jit(lambda jax_key: draw(jax_key, (COUNT,), *arguments, dtype=dtype))
-    keys = [jax.random.key(0, impl=impl) for impl in ("threefry2x32", "philox4x32", "rbg")]
-    return [lambda jax_key=jax_key: compiled(jax_key).block_until_ready() for jax_key in keys]
+    keys = {impl: jax.random.key(0, impl=impl) for impl in ("threefry2x32", "philox4x32", "rbg")}
+    return {impl: lambda own=own: compiled(own).block_until_ready() for impl, own in keys.items()}
 
 
-def _mkl(method: str, *variants: dict[str, object]) -> dict[str, list[Call]]:
-    if importlib.util.find_spec("mkl_random") is None:
-        return {}
-    from mkl_random import MKLRandomState
-
-    draws = [getattr(MKLRandomState(0, brng=name), method) for name in _MKL_GENERATORS]
-    pairs = itertools.product(draws, variants or [{}])
-    return {"mkl_random": [partial(draw, size=COUNT, **options) for draw, options in pairs]}
+def _and_beside_mkls_philox(job: Job) -> Iterator[Job]:
+    yield job
+    if "mkl_random" in job.peers:
+        ways = {way: call for way, call in job.peers["mkl_random"].items() if mkl.PHILOX in way}
+        yield Job(f"{job.name}, Philox in both", job.count, job.ours, {"mkl_random": ways})
 
 
 def _numpy_and_randomgen(method: str, **options: object) -> dict[str, Any]:
@@ -65,11 +50,10 @@ def _float_job(
     peers = _numpy_and_randomgen(numpy_name, dtype=dtype) if dtype[-2:] != "16" else {}
     peers["torch"] = getattr(_tensor(dtype), f"{name}_")
     peers["JAX"] = _jax(getattr(jax.random, name), dtype=dtype)
-    if dtype == "float64" and draw is normal:
-        peers |= _mkl(numpy_name, *[{"method": method} for method in _MKL_NORMALS])
-    elif dtype == "float64":
-        peers |= _mkl("random_sample" if draw is uniform else numpy_name)
-    return Job(f"{name} {dtype}", COUNT, partial(draw, KEY, COUNT, dtype=dtype), peers, targets)
+    if dtype == "float64":
+        peers |= mkl.peer("random_sample" if draw is uniform else numpy_name, size=COUNT)
+    ours, words = partial(draw, KEY, COUNT, dtype=dtype), 2 if dtype == "float64" else 1
+    return Job(f"{name} {dtype}", COUNT, ours, peers, targets, words=words)
 
 
 def distributions() -> Iterator[Job]:
@@ -86,32 +70,25 @@ def distributions() -> Iterator[Job]:
         yield _float_job(uniform, "random", dtype, {})
         yield _float_job(normal, "standard_normal", dtype, {})
 
-    peers = _numpy_and_randomgen("integers", low=1000) | _mkl(
-        "randint", {"low": 1000, "dtype": np.int64}
-    )
+    peers = _numpy_and_randomgen("integers", low=1000)
+    peers |= mkl.peer("randint", low=1000, dtype=np.int64, size=COUNT)
     peers["torch"] = partial(_tensor("int64").random_, 1000)
     peers["JAX"] = _jax(jax.random.randint, 0, 1000, dtype="int64")
     ours = partial(integers, KEY, COUNT, high=1000)
-    yield Job("int64 below 1000", COUNT, ours, peers, {"NumPy": 4})
+    yield Job("int64 below 1000", COUNT, ours, peers, {"NumPy": 4}, words=1)
 
     rng = np.random.default_rng(0)
     peers = {
         "NumPy": lambda: rng.random(COUNT, np.float32) < 0.3,
         "torch": partial(_tensor("bool").bernoulli_, 0.3),
     }
-    yield Job("bernoulli", COUNT, partial(bernoulli, KEY, COUNT, p=0.3), peers)
+    yield Job("bernoulli", COUNT, partial(bernoulli, KEY, COUNT, p=0.3), peers, words=1)
 
     for a, targets in ((2.5, {"NumPy": 4, "mkl_random": 2}), (0.3, {"NumPy": 4})):
-        peers = {"NumPy": partial(rng.standard_gamma, a, COUNT)} | _mkl(
-            "standard_gamma", {"shape": a}
-        )
-        yield Job(
-            f"gamma({a}) float64",
-            COUNT,
-            partial(gamma, KEY, COUNT, a=a, dtype="float64"),
-            peers,
-            targets,
-        )
+        peers = {"NumPy": partial(rng.standard_gamma, a, COUNT)}
+        peers |= mkl.peer("standard_gamma", shape=a, size=COUNT)
+        ours = partial(gamma, KEY, COUNT, a=a, dtype="float64")
+        yield Job(f"gamma({a}) float64", COUNT, ours, peers, targets, words=4 if a < 1 else 2)
 
 
 def shapes() -> Iterator[Job]:
@@ -127,11 +104,11 @@ def shapes() -> Iterator[Job]:
     )
     for draw in (uniform, normal):
         name, count = draw.__name__, 4096 * 64
-        flat = {"flat draw": partial(draw, KEY, count)}
+        flat, half = {"flat draw": partial(draw, KEY, count)}, {"flat draw": 0.5}
         rows = partial(draw, KEY, 64, offset=np.arange(4096))
-        yield Job(f"{name}, 4,096 offsets x 64", count, rows, flat, {"flat draw": 0.5})
+        yield Job(f"{name}, 4,096 offsets x 64", count, rows, flat, half, words=1)
         region = partial(draw, KEY, (10**6, 10**6), region=np.s_[:1024, 1000:1256])
-        yield Job(f"{name}, region with rows of 256", count, region, flat, {"flat draw": 0.5})
+        yield Job(f"{name}, region with rows of 256", count, region, flat, half, words=1)
 
     layouts = {
         "every other element": _tensor("float32").repeat(2)[::2],
@@ -149,5 +126,6 @@ def shapes() -> Iterator[Job]:
 
 
 def jobs() -> Iterator[Job]:
-    yield from distributions()
+    for job in distributions():
+        yield from _and_beside_mkls_philox(job)
     yield from shapes()

@@ -69,7 +69,7 @@ SCALARS = {
 def jobs() -> Iterator[Job]:
     rng, out = np.random.default_rng(0), np.empty((ROWS, COLUMNS))
     one_by_one = partial(_loop(SCALARS["normal_float64"][1]), rng, out.ravel())
-    peers = {"NumPy": [one_by_one, partial(_rows_at_once, rng, out)]}
+    peers = {"NumPy": {"by value": one_by_one, "by row": partial(_rows_at_once, rng, out)}}
     yield Job(
         "fill_normal, rows of 256", out.size, partial(_our_rows, 42, out), peers, {"NumPy": 3}
     )

@@ -1,5 +1,6 @@
 """opake.portable_rng beside NumPy's generator, and beside mkl_random, torch and JAX."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -9,12 +10,12 @@ import numpy as np
 import torch
 
 import opake
-from benchmarks.generator_jobs import _on_each_isa
-from benchmarks.keyed_jobs import KEY, _mkl
-from benchmarks.timing import Call, Job
-from opake.random import truncated_normal
+from benchmarks import mkl
+from benchmarks.timing import Call, Job, on_each_isa
+from opake.random import key, truncated_normal
 
 COUNT = 2**20
+KEY = key(42)
 POPULATIONS = 5000
 
 #: A method, its arguments, and the least ratio wanted in bulk.
@@ -64,6 +65,11 @@ VECTORS: list[tuple[str, tuple[object, ...], float]] = [
     ("multivariate_normal", (np.arange(4.0), np.eye(4) + 0.5), 1.5),
 ]
 
+#: Words for an element with those arguments, where it is not two.
+WORDS = dict.fromkeys(["standard_gamma", "beta", "standard_t", "wald", "f", "logseries"], 4)
+WORDS |= {"noncentral_chisquare": 4, "negative_binomial": 4, "noncentral_f": 6}
+WORDS |= {"integers": 1, "choice": 1}
+
 # Each peer's name for a draw, and how many of the method's arguments it takes.
 _JAX = {
     "gamma": ("gamma", 1),
@@ -107,7 +113,7 @@ _NOT_FOR_MKL = {"random", "standard_normal", "standard_exponential", "integers",
 
 
 def _job(name: str, count: int, target: float, use: Callable[[Any], Call], **peers: Any) -> Job:
-    ours = _on_each_isa(lambda: use(opake.portable_rng(0)))
+    ours = on_each_isa(lambda: use(opake.portable_rng(0)))
     peers = {"NumPy": use(np.random.default_rng(0)), **peers}
     return Job(f"portable {name}", count, ours, peers, {"NumPy": target})
 
@@ -117,7 +123,7 @@ def _call(method: str, *arguments: object, **options: object) -> Callable[[Any],
 
 
 def _jax(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,), **options: Any) -> Call:
-    draw, key = getattr(jax.random, name), jax.random.key(0)
+    draw, jax_key = getattr(jax.random, name), jax.random.key(0)
     # Arrays are passed in, or XLA would do their part of the work while it compiles.
     arrays = [jax.numpy.asarray(each) for each in arguments if isinstance(each, np.ndarray)]
     named = {"p": options.pop("p")} if "p" in options else {}
@@ -126,7 +132,7 @@ def _jax(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,), **opt
             key, *(arrays or arguments), shape=shape, **named, **options
         )
     )
-    return lambda: compiled(key, arrays, named).block_until_ready()
+    return lambda: compiled(jax_key, arrays, named).block_until_ready()
 
 
 def _torch(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,)) -> Call:
@@ -135,7 +141,7 @@ def _torch(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,)) -> 
 
 
 def _peers(method: str, named: dict[str, float]) -> dict[str, Any]:
-    peers: dict[str, Any] = {} if method in _NOT_FOR_MKL else _mkl(method, dict(named))
+    peers: dict[str, Any] = {} if method in _NOT_FOR_MKL else mkl.peer(method, size=COUNT, **named)
     values = list(named.values())
     if method in _TORCH_IN_PLACE:
         out = torch.zeros(COUNT, dtype=torch.float64)
@@ -156,7 +162,8 @@ def bulk() -> Iterator[Job]:
     jax.config.update("jax_enable_x64", True)
     for method, named, target in ELEMENT_WISE:
         name, use = _written(method, *named.values()), _call(method, size=COUNT, **named)
-        yield _job(name, COUNT, target, use, **_peers(method, named))
+        job = _job(name, COUNT, target, use, **_peers(method, named))
+        yield dataclasses.replace(job, words=WORDS.get(method, 2))
     for method, arguments, target in VECTORS:
         rows, peers = (COUNT // 4,), {}
         if method == "dirichlet":
@@ -286,7 +293,7 @@ def keyed() -> Iterator[Job]:
         "JAX": _jax("truncated_normal", -2.0, 2.0, dtype="float32"),
     }
     ours = partial(truncated_normal, KEY, COUNT, low=-2, high=2)
-    yield Job("truncated_normal float32", COUNT, ours, peers, {"torch": 4})
+    yield Job("truncated_normal float32", COUNT, ours, peers, {"torch": 4}, words=2)
 
 
 def jobs() -> Iterator[Job]:

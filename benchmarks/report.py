@@ -1,4 +1,4 @@
-"""Turns measured rows into a Markdown table."""
+"""Turns measured rows into Markdown tables."""
 
 from typing import Any
 
@@ -7,9 +7,30 @@ Row = dict[str, Any]
 # These peers are opake itself, on the first instruction set only.
 OWN_BASELINES = {"flat draw", "one thread"}
 
+#: The short table of docs/performance.md: a job, what the page calls it, and a peer.
+SUMMARY = [
+    ("uniform float32", "Uniforms, float32", "NumPy"),
+    ("normal float32", "Normals, float32", "torch"),
+    ("normal float64", "Normals, float64", "NumPy"),
+    ("normal float64", "The same", "mkl_random"),
+    ("int64 below 1000", "Integers below 1000", "NumPy"),
+    ("gamma(2.5) float64", "`gamma(2.5)`", "NumPy"),
+    ("portable poisson(10)", "`poisson(10)`", "NumPy"),
+    ("portable poisson(1000)", "`poisson(1000)`", "NumPy"),
+    ("portable poisson(1000)", "The same", "mkl_random"),
+    ("portable dirichlet, 4 wide", "`dirichlet`, for each of 4 classes", "NumPy"),
+    ("portable SIR model", "5,000 epidemics of 100 days, in all", "NumPy"),
+    ("portable gamma(2.5, 2), scalar", "A call for one gamma", "NumPy"),
+    ("portable poisson(1000), size 16", "A call for 16 of `poisson(1000)`", "NumPy"),
+    ("rng.gamma", "`default_rng`'s inherited `gamma`", "NumPy"),
+    ("ChaCha20 words", "Words of a secret key", "OpenSSL"),
+    ("secret gaussian_noise, ResNet-50", "Private noise, under a secret key", "torch"),
+    ("dropout and its gradient, 2^22", "`dropout` and its gradient", "torch"),
+]
+
 
 def _line(cells: list[str]) -> str:
-    widths = [38, *[8] * (len(cells) - 3), 48, 0]
+    widths = [38, 13, 11, 48, 0]
     return "| " + " | ".join(cell.ljust(n) for cell, n in zip(cells, widths, strict=True)) + " |"
 
 
@@ -17,26 +38,34 @@ def _figure(value: float) -> str:
     return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 
+def _setup(machine: dict[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in machine.items()).removeprefix(
+        "processor "
+    )
+
+
 def header(group: str, machine: dict[str, str], isas: list[str]) -> str:
-    setup = ", ".join(f"{name} {value}" for name, value in machine.items())
-    titles = ["Job", *isas, "Peers", f"Speed-up on {' / '.join(isas)} (target)"]
+    titles = ["Job", " / ".join(isas), "Over words", "Peers", "Speed-up (target)"]
     return (
-        f"### {group}\n\nNanoseconds an element, or a call, on {setup.removeprefix('processor ')}."
+        f"### {group}\n\nNanoseconds an element, or a call, on {_setup(machine)}."
         f"\n\n{_line(titles)}\n|{'---|' * len(titles)}"
     )
 
 
 def table(group: str, results: dict[str, Any]) -> str:
     rows = results["rows"]
-    top = header(group, results["machine"], list(rows[0]["opake"]))
-    return "\n".join([top, *map(table_row, rows)])
+    isas = list(dict.fromkeys(isa for row in rows for isa in row["opake"]))
+    return "\n".join([header(group, results["machine"], isas), *map(table_row, rows)])
 
 
 def table_row(row: Row) -> str:
     ours, peers = list(row["opake"].values()), row["peers"]
     ranked = sorted(peers, key=peers.get)
     ratios = []
-    for name, target in (row["targets"] or dict.fromkeys(ranked[:1])).items():
+    # The fastest peer always has a ratio, so that a loss shows.
+    for name, target in (
+        row["targets"] | {ranked[0]: row["targets"].get(ranked[0])} if peers else {}
+    ).items():
         peer = ranked[0] if name == "fastest" else name
         if peer in peers:
             comparable = ours[:1] if peer in OWN_BASELINES else ours
@@ -47,5 +76,27 @@ def table_row(row: Row) -> str:
     if budget := row.get("budget"):
         ratios.append(f"(at most {_figure(budget)}{'' if ours[0] <= budget else ', **missed**'})")
     name = row["name"] + (", a call" if row["count"] == 1 else "")
-    rivals = ", ".join(f"{peer} {_figure(peers[peer])}" for peer in ranked)
-    return _line([name, *map(_figure, ours), rivals, "; ".join(ratios)])
+    over_words = [f"{row['opake'][isa] / time:.1f}x" for isa, time in row["words"].items()]
+    ways = {peer: f" ({way})" for peer, way in row["ways"].items()}
+    rivals = [f"{peer} {_figure(peers[peer])}{ways.get(peer, '')}" for peer in ranked]
+    times = " / ".join(map(_figure, ours))
+    return _line([name, times, " / ".join(over_words), ", ".join(rivals), "; ".join(ratios)])
+
+
+def rows_by_name(results: dict[str, Any]) -> dict[str, Row]:
+    return {row["name"]: row for group in results.values() for row in group["rows"]}
+
+
+def summary(results: dict[str, Any]) -> str:
+    rows = rows_by_name(results)
+    isas = list(rows[SUMMARY[0][0]]["opake"])
+    setups = dict.fromkeys(_setup(group["machine"]) for group in results.values())
+    lines = [f"Measured on {'; and '.join(setups)}.", ""]
+    lines += [f"| Job | Nanoseconds | Peer | Speed-up on {' | On '.join(isas)} |"]
+    lines += [f"|---|--:|---|{'--:|' * len(isas)}"]
+    for name, title, peer in SUMMARY:
+        if name in rows and peer in rows[name]["peers"]:
+            times = list(rows[name]["opake"].values())
+            ratios = [f"{_figure(rows[name]['peers'][peer] / time)}x" for time in times]
+            lines.append(f"| {' | '.join([title, _figure(times[0]), peer, *ratios])} |")
+    return "\n".join(lines)

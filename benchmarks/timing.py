@@ -3,11 +3,16 @@
 import math
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 import opake
 from opake._backends.cpu import engine
+from opake.random import bits, key
 
 Call = Callable[[], object]
 
@@ -15,6 +20,9 @@ ROUNDS = 15
 QUALIFYING_ROUNDS = 2
 SAMPLE_SECONDS = 0.004
 ISAS = [isa for isa in engine.supported_isas() if isa != "portable"] or ["portable"]
+
+CACHED_WORDS = 2**16
+cached_words = partial(bits, key(0), out=np.empty(CACHED_WORDS, np.uint32))
 
 
 @dataclass
@@ -24,38 +32,54 @@ class Job:
     count: int
     #: One call, or one for each instruction set.
     ours: Call | dict[str, Call]
-    #: A peer with several ways to do the job is credited with its fastest.
-    peers: dict[str, Call | list[Call]]
+    #: A peer with several ways to do the job is credited with its fastest, which is named.
+    peers: Mapping[str, Call | dict[str, Call]]
     #: The least ratio wanted over each named peer. "fastest" is the fastest of them.
     targets: dict[str, float] = field(default_factory=dict)
     threads: int = 1
     #: The most nanoseconds wanted, where no peer can run.
     budget: float | None = None
+    #: How many Philox words an element reads, unless it is rejected.
+    words: float | None = None
 
 
-def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
-    """The best nanoseconds for opake on each instruction set, and for each peer."""
+def on_each_isa(make: Callable[[], Call]) -> dict[str, Call]:
+    """A bit generator keeps the instruction set that it was made with."""
+    calls = {}
+    for isa in ISAS:
+        engine.use_isa(isa)
+        calls[isa] = make()
+    return calls
+
+
+def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, Any]]:
+    """The best nanoseconds for opake on each instruction set, for its words, and for each peer."""
     ours = job.ours if isinstance(job.ours, dict) else dict.fromkeys(ISAS, job.ours)
-    entries = [("opake", isa, call) for isa, call in ours.items()]
+    entries = [("opake", isa, "", call, job.count) for isa, call in ours.items()]
+    if job.words:
+        entries += [("words", isa, "", cached_words, CACHED_WORDS / job.words) for isa in ours]
     for peer, calls in job.peers.items():
-        entries += [("peers", peer, call) for call in (calls if type(calls) is list else [calls])]
-    repeats = [_calls_per_sample(call) for *_, call in entries]
-    best: dict[str, dict[str, float]] = {"opake": {}, "peers": {}}
+        ways = calls if isinstance(calls, dict) else {"": calls}
+        entries += [("peers", peer, way, call, job.count) for way, call in ways.items()]
+    repeats = [_calls_per_sample(call) for *_, call, _ in entries]
+    best: dict[str, dict[str, Any]] = {"opake": {}, "words": {}, "peers": {}, "ways": {}}
     own_best = [math.inf] * len(entries)
     for round_number in range(rounds):
-        for n, (side, name, call) in enumerate(entries):
+        for n, (side, name, way, call, count) in enumerate(entries):
             if (
                 side == "peers"
                 and round_number >= QUALIFYING_ROUNDS
                 and _is_outpaced(job, name, own_best[n], best[side])
             ):
                 continue
-            engine.use_isa(name if side == "opake" else ISAS[0])
+            engine.use_isa(ISAS[0] if side == "peers" else name)
             opake.set_num_threads(job.threads if side == "opake" else 1)
             call()  # the previous entry has emptied the caches, and left free pages to go cold
-            nanoseconds = timeit.timeit(call, number=repeats[n]) / repeats[n] / job.count * 1e9
+            nanoseconds = timeit.timeit(call, number=repeats[n]) / repeats[n] / count * 1e9
             own_best[n] = min(nanoseconds, own_best[n])
-            best[side][name] = min(nanoseconds, best[side].get(name, nanoseconds))
+            if nanoseconds < best[side].get(name, math.inf):
+                best[side][name] = nanoseconds
+                best["ways"] |= {name: way} if way else {}
     return best
 
 

@@ -25,6 +25,7 @@ class CoinFlip:
     Attributes
     ----------
     data_size : int
+        The data set's length.
     canary_indices : ndarray of int64
         Distinct and ascending.
     included : ndarray of bool
@@ -36,7 +37,16 @@ class CoinFlip:
     included: NDArray[np.bool]
 
     def train_indices(self) -> NDArray[np.int64]:
-        """Every index of the data set, in order, but for the canaries that were left out."""
+        """Every index of the data set, in order, but for the canaries that were left out.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> audit = coin_flip(range(10), num_canaries=4, key=key(0))
+        >>> left_out = audit.canary_indices[~audit.included]
+        >>> sorted([*audit.train_indices(), *left_out]) == list(range(10))
+        True
+        """
         return np.delete(np.arange(self.data_size), self.canary_indices[~self.included])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,7 +79,9 @@ def coin_flip(
     dataset : sized
         Only its length is read. The cost follows the canaries.
     num_canaries : int
+        How many examples to pick, at least 1.
     key : RngKey or SecretKey
+        The same key always gives the same result.
     candidate_indices : array of distinct indices, optional
         Pick among these alone. Their order does not matter.
 

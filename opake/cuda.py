@@ -17,10 +17,35 @@ from opake._backends.llvm.scalars import Call, philox_origin
 from opake._core.scalar_functions import ScalarFunction, scalar_functions
 from opake._distributions import PUBLIC
 
+_EXAMPLE = """\
+>>> from numba import cuda
+>>> @cuda.jit
+... def kernel(out):
+...     i = cuda.grid(1)
+...     out[i] = {draw}_{type}(42, 7, i{arguments})
+>>> kernel[1, 32](cuda.device_array(32, "{type}"))  # doctest: +SKIP"""
+
 
 @device_function(cuda.types.UniTuple(cuda.types.uint32, 4))
 def philox_block(seed: Register, offset: Register, index: Register) -> list[Register]:
-    """A tuple of four uint32: elements ``4 * index`` onwards of ``bits(key, offset=offset)``."""
+    """A tuple of four uint32: elements ``4 * index`` onwards of ``bits(key, offset=offset)``.
+
+    Parameters
+    ----------
+    seed, offset : int
+        A key's seed, and which of its streams.
+    index : int
+        The block's number.
+
+    Examples
+    --------
+    >>> from numba import cuda
+    >>> @cuda.jit
+    ... def kernel(out):
+    ...     i = cuda.grid(1)
+    ...     out[i] = philox_block(42, 7, i)[0]
+    >>> kernel[1, 32](cuda.device_array(32, "uint32"))  # doctest: +SKIP
+    """
     return philox_origin(seed, offset).later(index).words()
 
 
@@ -35,7 +60,7 @@ def _on_device(function: ScalarFunction) -> Any:
             0
         ]
 
-    draw.__name__, draw.__doc__ = function.name, function.docstring
+    draw.__name__, draw.__doc__ = function.name, function.docstring(_EXAMPLE)
     vars(draw)["__signature__"] = function.signature
     result = cuda.types.boolean if element.kind == "b" else getattr(cuda.types, element.name)
     return device_function(result, [p.name for p in function.parameters if p.kind == "real"])(draw)

@@ -30,6 +30,7 @@ class EpochSampler:
     key : RngKey or SecretKey
         The same on every rank. A secret key's shuffle takes memory in proportion to the data.
     rank, world_size : int, default 0 and 1
+        Which share of each epoch this process gets, and how many there are.
     drop_last : bool, default False
         Leave out the last few items, where the ranks cannot share them equally. Otherwise the
         epoch's first few are repeated as padding.
@@ -74,6 +75,15 @@ class EpochSampler:
         ----------
         epoch : int
             If it is the epoch of a state that was just loaded, the loop still resumes from there.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> sampler = EpochSampler(range(100), key=key(0))
+        >>> first = list(sampler)
+        >>> sampler.set_epoch(1)
+        >>> list(sampler) == first
+        False
         """
         number = step_number(epoch, "epoch")
         if number != self._epoch:
@@ -92,6 +102,14 @@ class EpochSampler:
 
         A plain ``DataLoader`` with workers reads ahead of the trainer. torchdata's
         ``StatefulDataLoader`` saves this state as it was for the last batch that it delivered.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> sampler = EpochSampler(range(100), key=key(0))
+        >>> sampler.set_epoch(3)
+        >>> sampler.state_dict()["epoch"]
+        3
         """
         place = {"epoch": self._epoch, "position": min(self._position, self._size)}
         return {"version": STATE_VERSION, **self._settings(), **key_fields(self._key), **place}
@@ -103,6 +121,16 @@ class EpochSampler:
         ----------
         state : dict
             Any rank's `state_dict`, from any number of ranks. The data's length must be the same.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> sampler = EpochSampler(range(100), key=key(0))
+        >>> first = next(iter(sampler))
+        >>> resumed = EpochSampler(range(100), key=key(0))
+        >>> resumed.load_state_dict(sampler.state_dict())
+        >>> len(list(resumed))
+        99
         """
         check_settings(state, self._settings(), "sampler")
         stored = stored_state(state, "epoch", "position")

@@ -1,8 +1,5 @@
-"""The manual's examples run, its links resolve, and every public name is documented."""
+"""The manual's examples run, and its links resolve."""
 
-import doctest
-import importlib
-import inspect
 import os
 import re
 import subprocess
@@ -13,10 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-_NAMES = [
-    ".".join(path.relative_to(ROOT).with_suffix("").parts) for path in ROOT.glob("opake/**/*.py")
-]
-MODULES = sorted(name for each in _NAMES if "._" not in (name := each.removesuffix(".__init__")))
+CODE = "opake", "_ext", "tests", "tools", "benchmarks", "examples"
 
 
 def examples(page):
@@ -50,24 +44,26 @@ def test_one_population_of_the_epidemic_replays_alone(tmp_path):
     assert 1 < float(output.partition("%")[0]) < 6
 
 
+def prose(page):
+    return "".join(page.read_text().split("```")[::2])
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
-    prose = "".join(page.read_text().split("```")[::2])
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose(page)):
+        target = page.parent / (name or page.name)
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
-@pytest.mark.parametrize("name", MODULES)
-def test_public_names_have_docstrings_whose_examples_run(name):
-    module = importlib.import_module(name)
-    members = [getattr(module, member) for member in module.__all__]
-    documented = [module, *filter(callable, members)]
-    for owner in filter(inspect.isclass, members):
-        methods = [value for member, value in vars(owner).items() if not member.startswith("_")]
-        documented += filter(callable, methods)
-    runner = doctest.DocTestRunner()
-    for item in documented:
-        assert item.__doc__, item
-        assert not item.__doc__.startswith("None"), item
-        test = doctest.DocTestParser().get_doctest(item.__doc__, dict(vars(module)), name, None, 0)
-        assert runner.run(test).failed == 0
+def test_the_code_cites_pages_that_exist():
+    sources = [path for folder in CODE for path in ROOT.glob(f"{folder}/**/*.*")]
+    texts = [path.read_text() for path in sources if path.suffix in (".py", ".pyx", ".c", ".h")]
+    cited = set(re.findall(r"docs/[\w/-]+\.md", " ".join(texts)))
+    assert len(cited) > 10
+    assert [name for name in cited if not (ROOT / name).exists()] == []

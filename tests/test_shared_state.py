@@ -35,7 +35,8 @@ def test_no_module_turns_the_gil_on():
     script = """
     import importlib, pathlib
     root = pathlib.Path(opake.__file__).parent
-    modules = [path.relative_to(root.parent) for path in [*root.rglob("*.so"), *root.rglob("*.pyd")]]
+    compiled = [*root.rglob("*.so"), *root.rglob("*.pyd")]
+    modules = [path.relative_to(root.parent) for path in compiled]
     for path in modules:
         importlib.import_module(".".join([*path.parent.parts, path.name.split(".")[0]]))
     print(len(modules) > 10, getattr(sys, "_is_gil_enabled", lambda: True)())

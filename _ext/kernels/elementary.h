@@ -1,4 +1,4 @@
-/* The stream's logarithm, sine, cosine and exponential (docs/stream.md), on WAYS vectors at a time. */
+/* The stream's logarithm, sine, cosine and exponential (docs/spec/normals.md), on WAYS vectors at a time. */
 #pragma once
 #include "generated/coefficients.h"
 

@@ -1,4 +1,4 @@
-/* Categorical samples from one row of logits (docs/stream.md), a window of classes at a time. */
+/* Categorical samples from one row of logits (docs/spec/sampling.md), a window of classes at a time. */
 #pragma once
 #include "kernels/interface.h"
 

@@ -1,4 +1,4 @@
-/* Keyed permutations (docs/stream.md). */
+/* Keyed permutations (docs/spec/sampling.md). */
 #pragma once
 #include "kernels/interface.h"
 

@@ -53,7 +53,7 @@ Statement: TypeAlias = Value | Branch | Loop | Table
 
 
 class Words(NamedTuple):
-    """An element's own pairs of words, one on each of some planes (docs/stream.md)."""
+    """An element's own pairs of words, one on each of some planes (docs/spec/planes.md)."""
 
     first_plane: int = 0
     stride: int = 1

@@ -30,6 +30,10 @@ class Parameter(NamedTuple):
     #: A "vector" has a real for each class of the result's last axis, and comes last.
     kind: Literal["real", "integer", "bound", "vector"] = "real"
 
+    @property
+    def described_type(self) -> str:
+        return {"real": "float or array", "vector": "array"}.get(self.kind, "int or array")
+
 
 class Pinned(NamedTuple):
     """The digest of a draw in one type, with each set of parameters in turn."""
@@ -126,6 +130,15 @@ class Distribution:
     @functools.cached_property
     def is_vector(self) -> bool:
         return any(parameter.kind == "vector" for parameter in self.parameters)
+
+    @property
+    def example(self) -> Mapping[str, Any]:
+        """Ordinary parameters, for a docstring."""
+        return self.pinned[0].examples[0]
+
+    @property
+    def example_arguments(self) -> str:
+        return "".join(f", {name}={value}" for name, value in self.example.items())
 
     def __repr__(self) -> str:
         return f"<distribution {self.name}>"

@@ -8,6 +8,8 @@ def get_include() -> str:
 
     Give it to the C compiler as an include directory, and to Cython as an include path.
 
+    Examples
+    --------
     >>> from pathlib import Path
     >>> Path(get_include(), "opake.h").is_file()
     True

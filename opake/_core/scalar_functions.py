@@ -43,14 +43,17 @@ class ScalarFunction(NamedTuple):
         draw = f'{self.distribution.name}(key(seed), dtype="{self.element.name}", offset=offset)'
         return f"Element `index` of ``opake.random.{draw}``."
 
-    @property
-    def docstring(self) -> str:
-        lines = [self.summary, "", "Parameters", "-" * 10, "seed, offset : int", "index : int"]
-        lines.append("    From 0 to below 2**56.")
+    def docstring(self, example: str) -> str:
+        """`example` is a template of the draw, the type, and the example's further arguments."""
+        lines = [self.summary, "", "Parameters", "-" * 10]
+        lines += ["seed, offset : int", "    A key's seed, and which of its streams."]
+        lines += ["index : int", "    From 0 to below 2**56."]
         for each in self.parameters:
             default = "" if each.default is None else f", default {each.default}"
             lines += [f"{each.name} : {python_type(each)}{default}", f"    {each.meaning}"]
-        return "\n".join(lines)
+        draw, arguments = self.distribution.name, self.distribution.example_arguments
+        shown = example.format(draw=draw, type=self.element.name, arguments=arguments)
+        return "\n".join([*lines, "", "Examples", "-" * 8, shown])
 
 
 def python_type(parameter: Parameter) -> str:

@@ -52,11 +52,25 @@ class SecretKey:
         data : bytes
             32 bytes, from `to_bytes` or a source of cryptographic randomness. A password or a
             padded seed makes a key that can be guessed.
+
+        Examples
+        --------
+        >>> import os
+        >>> SecretKey.from_bytes(os.urandom(32))
+        SecretKey(<hidden>)
         """
         return cls(data)
 
     def to_bytes(self) -> bytes:
-        """The key's 32 bytes. Whoever has them can repeat every draw."""
+        """The key's 32 bytes. Whoever has them can repeat every draw.
+
+        Examples
+        --------
+        >>> from opake.random import secret_key
+        >>> secret = secret_key()
+        >>> SecretKey.from_bytes(secret.to_bytes()) == secret
+        True
+        """
         return self._secret
 
     def __repr__(self) -> str:

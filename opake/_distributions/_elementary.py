@@ -1,4 +1,4 @@
-"""The stream's elementary functions in float64 (docs/stream.md). None of them branches."""
+"""The stream's elementary functions in float64 (docs/spec/planes.md). None of them branches."""
 
 import math
 from collections.abc import Sequence

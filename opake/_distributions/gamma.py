@@ -22,7 +22,7 @@ _LEVELS = 2**SPARE_BITS
 
 @distribution(
     Parameter("a", "The shape. It is not negative, and 0 gives 0."),
-    Parameter("scale", "Not negative. The mean is ``a * scale``.", default=1),
+    Parameter("scale", "Not negative. It multiplies the variate.", default=1),
     types=FLOATS,
     pinned=pinned(
         {"a": 2.5, "scale": 1.7},

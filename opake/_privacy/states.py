@@ -26,7 +26,15 @@ class KeyedState:
         object.__setattr__(self, "step", step_number(self.step, "step"))
 
     def state_dict(self) -> dict[str, Any]:
-        """The state as plain values, for JSON or ``torch.load``. It holds the key."""
+        """The state as plain values, for JSON or ``torch.load``. It holds the key.
+
+        Examples
+        --------
+        >>> from opake.dpsgd.noise import GaussianNoiseState
+        >>> from opake.random import key
+        >>> GaussianNoiseState(key(0), step=7).state_dict()["step"]
+        7
+        """
         own = {each.name: getattr(self, each.name) for each in fields(self)}
         own |= {name: copy.deepcopy(each) for name, each in own.items() if isinstance(each, dict)}
         head = {"version": STATE_VERSION, "mechanism": self._MECHANISM[0]}
@@ -40,6 +48,14 @@ class KeyedState:
         ----------
         state : dict
             What `state_dict` returned.
+
+        Examples
+        --------
+        >>> from opake.dpsgd.noise import GaussianNoiseState
+        >>> from opake.random import key
+        >>> saved = GaussianNoiseState(key(0), step=7).state_dict()
+        >>> GaussianNoiseState.from_state_dict(saved)
+        GaussianNoiseState(step=7)
         """
         name, function = cls._MECHANISM
         mechanism = stored_state(state, "mechanism")["mechanism"]

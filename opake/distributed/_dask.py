@@ -34,7 +34,9 @@ def dask_array(
     draw : callable
         An element-wise draw of `opake.random`, such as `normal`, or a function with its arguments.
     key : RngKey or SecretKey
+        The same key always gives the same result.
     shape : int or tuple of ints
+        The result's shape.
     chunks : optional
         Anything that Dask takes as chunks, for the result's shape.
     **parameters

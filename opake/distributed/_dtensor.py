@@ -29,6 +29,7 @@ def fill_dtensor(draw: Callable[..., Any], key: Key, tensor: Tensor, **parameter
     draw : callable
         An element-wise draw of `opake.random`, such as `normal`, or a function with its arguments.
     key : RngKey or SecretKey
+        The same key always gives the same result.
     tensor : torch.distributed.tensor.DTensor
         Its placements may be ``Shard``, ``Replicate``, and the strided shards that FSDP makes over
         tensor parallelism. Others, such as ``Partial``, are refused. If it requires grad, call
@@ -41,6 +42,18 @@ def fill_dtensor(draw: Callable[..., Any], key: Key, tensor: Tensor, **parameter
     -------
     DTensor
         `tensor`.
+
+    Examples
+    --------
+    >>> import torch.distributed as dist
+    >>> from torch.distributed.tensor import Shard, empty, init_device_mesh
+    >>> from opake.random import key, normal
+    >>> dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    >>> weight = empty(50, 30, device_mesh=init_device_mesh("cpu", (1,)), placements=[Shard(0)])
+    >>> whole = fill_dtensor(normal, key(0), weight, std=0.02).full_tensor()
+    >>> bool((whole.numpy() == normal(key(0), (50, 30), std=0.02)).all())
+    True
+    >>> dist.destroy_process_group()
     """
     _fill(draw, key, tensor, parameters)
     return tensor

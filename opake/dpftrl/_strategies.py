@@ -33,6 +33,7 @@ class Strategy:
     Attributes
     ----------
     form : {"inverse", "banded", "blt"}
+        How `numbers` describes the matrix.
     numbers : tuple of floats
         The bands of ``Cinv``; or those of ``C``; or the decays and then the scales.
     """
@@ -86,6 +87,7 @@ class Strategy:
         Parameters
         ----------
         n_steps : int
+            How many steps the run has.
         min_sep : int, default 1
             The least distance between an example's steps. 1 allows consecutive ones.
         max_participations : int, optional
@@ -127,7 +129,13 @@ class Strategy:
 
 
 def identity_strategy() -> Strategy:
-    """``C = 1``: independent noise, as in DP-SGD."""
+    """``C = 1``: independent noise, as in DP-SGD.
+
+    Examples
+    --------
+    >>> identity_strategy().coefficients(4).tolist()
+    [1.0, 0.0, 0.0, 0.0]
+    """
     return Strategy("inverse", (1.0,))
 
 
@@ -138,6 +146,11 @@ def lambda_cgd_strategy(lambda_: float) -> Strategy:
     ----------
     lambda_ : float
         From 0 to 1.
+
+    Examples
+    --------
+    >>> lambda_cgd_strategy(0.5).coefficients(4).tolist()
+    [1.0, 0.5, 0.25, 0.125]
     """
     return Strategy("inverse", (1.0, -_share(lambda_, "lambda_")))
 
@@ -153,6 +166,11 @@ def bisr_strategy(bandwidth: Integer, momentum: float = 0) -> Strategy:
         How many terms, at most 2**14.
     momentum : float, default 0
         The optimiser's, from 0 to 1.
+
+    Examples
+    --------
+    >>> bisr_strategy(2).coefficients(4).tolist()
+    [1.0, 0.5, 0.25, 0.125]
     """
     return Strategy("inverse", _product_power(1.0, _share(momentum, "momentum"), 0.5, bandwidth))
 
@@ -166,6 +184,11 @@ def bsr_strategy(bandwidth: Integer, alpha: float = 1, beta: float = 0) -> Strat
         How many terms, at most 2**14. The state has one fewer buffers, each as large as the model.
     alpha, beta : float, default 1 and 0
         What weight decay leaves of the weights, and the momentum. Each is from 0 to 1.
+
+    Examples
+    --------
+    >>> bsr_strategy(3).coefficients(4).tolist()
+    [1.0, 0.5, 0.375, 0.0]
     """
     rates = _share(alpha, "alpha"), _share(beta, "beta")
     return Strategy("banded", _product_power(*rates, -0.5, bandwidth))
@@ -178,6 +201,11 @@ def band_mf_strategy(coefficients: Any) -> Strategy:
     ----------
     coefficients : array with one axis
         The bands, from the diagonal down. The first is positive. The state has one fewer buffers.
+
+    Examples
+    --------
+    >>> band_mf_strategy([1, 0.5]).coefficients(4).tolist()
+    [1.0, 0.5, 0.0, 0.0]
     """
     numbers = _finite_numbers(coefficients, "coefficients")
     if not numbers[0] > 0:
@@ -193,6 +221,12 @@ def blt_strategy(decays: Any, scales: Any) -> Strategy:
     decays : array with one axis
         Each from 0 to 1. The state has a buffer for each.
     scales : array of the same length
+        Each buffer's weight.
+
+    Examples
+    --------
+    >>> blt_strategy(decays=[0.5], scales=[0.25]).coefficients(4).tolist()
+    [1.0, 0.25, 0.125, 0.0625]
     """
     rates, weights = _finite_numbers(decays, "decays"), _finite_numbers(scales, "scales")
     if len(rates) != len(weights):

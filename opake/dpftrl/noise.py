@@ -64,6 +64,7 @@ class MfNoiseState(KeyedState):
     Attributes
     ----------
     key : RngKey or SecretKey
+        The key of the whole run.
     step : int
         How many steps have had their noise.
     settings : dict
@@ -98,7 +99,16 @@ class MfNoiseState(KeyedState):
         )
 
     def state_dict(self) -> dict[str, Any]:
-        """Plain values, and any buffers: tensors for torch's leaves, or else NumPy arrays."""
+        """Plain values, and any buffers: tensors for torch's leaves, or else NumPy arrays.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> strategy = bisr_strategy(4)
+        >>> _, state = mf_gaussian_noise(strategy, noise_multiplier=1, max_norm=1, key=key(0))
+        >>> MfNoiseState.from_state_dict(state.state_dict()).step
+        0
+        """
         buffers = _nested(self.buffers, 3, lambda x: x if is_tensor(x) else to_host(x, "buffers"))
         return super().state_dict() | {"buffers": buffers}
 
@@ -128,9 +138,11 @@ def mf_gaussian_noise(
     Parameters
     ----------
     strategy : Strategy
+        From one of the ``*_strategy`` functions.
     noise_multiplier, max_norm : float
         Neither may change during a run, since later noise cancels earlier noise.
     key : RngKey or SecretKey
+        The same key always gives the same result.
     second_moment_strategy : Strategy, optional
         Noise a pair, as `opake.dpsgd.noise.paired_gaussian_noise` does, with this for the squares.
         Each ``Di`` is multiplied by its strategy's sensitivity, so the accountant then sees

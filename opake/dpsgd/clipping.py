@@ -34,6 +34,7 @@ class ClippingState(KeyedState):
     Attributes
     ----------
     key : RngKey or SecretKey
+        The key of the whole run.
     step : int
         How many updates there have been.
     max_norm : float
@@ -77,6 +78,7 @@ def adaptive_clipping(
     expected_batch_size : float
         The sampler's. A batch's own size must not be used, since it is private.
     key : RngKey or SecretKey
+        The same key always gives the same result.
     target_quantile : float, default 0.5
         The share of the norms that should lie within the threshold.
     learning_rate : float, default 0.2

@@ -56,7 +56,15 @@ class GaussianNoiseState(KeyedState):
 
 @dataclass(frozen=True)
 class PairedNoiseState(KeyedState):
-    """The same as `GaussianNoiseState`, for `paired_gaussian_noise`."""
+    """The same as `GaussianNoiseState`, for `paired_gaussian_noise`.
+
+    Attributes
+    ----------
+    key : RngKey or SecretKey
+        The key of the whole run.
+    step : int
+        How many steps have had their noise.
+    """
 
     _MECHANISM = "paired", "paired_gaussian_noise"
 
@@ -130,8 +138,10 @@ def paired_gaussian_noise(
 
     Parameters
     ----------
-    noise_multiplier, max_norm, key
+    noise_multiplier, max_norm : float
         As for `gaussian_noise`. Square each example's gradient after you clip it.
+    key : RngKey or SecretKey
+        The same key always gives the same result.
 
     Returns
     -------

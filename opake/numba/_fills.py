@@ -33,6 +33,7 @@ It runs the SIMD engine on the calling thread, so rows can be filled inside ``pr
 Parameters
 ----------
 seed, offset, start : int
+    A key's seed, which of its streams, and the first element's index.
 out : ndarray of float32 or float64
     It has one axis, with any stride, or is C-contiguous.
 

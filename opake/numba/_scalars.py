@@ -15,9 +15,29 @@ from opake.numba._hooks import compile_as, numba
 
 Refuse = Callable[[Register, str], None]
 
+_EXAMPLE = """\
+>>> from opake.random import key, {draw}
+>>> row = {draw}(key(42), 3{arguments}, dtype="{type}", offset=7)
+>>> bool({draw}_{type}(42, 7, 2{arguments}) == row[2])
+True"""
+
 
 def philox_block(seed: int, offset: int, index: int) -> tuple[Any, ...]:
-    """A tuple of four uint32: elements ``4 * index`` onwards of ``bits(key, offset=offset)``."""
+    """A tuple of four uint32: elements ``4 * index`` onwards of ``bits(key, offset=offset)``.
+
+    Parameters
+    ----------
+    seed, offset : int
+        A key's seed, and which of its streams.
+    index : int
+        The block's number.
+
+    Examples
+    --------
+    >>> from opake.random import bits, key
+    >>> list(philox_block(42, 7, 1)) == list(bits(key(42), 8, offset=7)[4:])
+    True
+    """
     planned = plan(PUBLIC["bits"], [], RngKey(seed), 4, None, unsigned64(offset, "offset"))
     planned.request.block = unsigned64(index, "index")
     return tuple(run(planned))
@@ -49,7 +69,7 @@ def on_host(function: ScalarFunction) -> Callable[..., Any]:
         return replaced_if(broken.equals(0), [call.marker()], lambda: [call.value()])[0]
 
     draw.__name__ = draw.__qualname__ = function.name
-    draw.__doc__ = function.docstring
+    draw.__doc__ = function.docstring(_EXAMPLE)
     vars(draw)["__signature__"] = signature
     reals = [each.name for each in function.parameters if each.kind == "real"]
     signed = [each.name for each in function.parameters if each.kind != "real"]

@@ -86,6 +86,12 @@ def write_test_cases(directory: str | os.PathLike[str], *, lowered: bool = False
     -------
     list of Path
         The cases' folders.
+
+    Examples
+    --------
+    >>> folders = write_test_cases("cases")
+    >>> (folders[0] / "model.onnx").exists()
+    True
     """
     if not isinstance(directory, str | os.PathLike):
         raise wrong_type("directory", "a path", directory)

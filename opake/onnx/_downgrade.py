@@ -12,11 +12,26 @@ from opake.onnx._weights import restore_weights
 def downgrade(model: ModelProto) -> ModelProto:
     """Copy a model, with the standard operators in place of those of `ai.opake`.
 
+    Parameters
+    ----------
+    model : onnx.ModelProto
+        It is left as it is.
+
     Raises
     ------
     ConfigurationError
         If a node uses Philox mode, `seed_int64` or an offset, or if the model's opset lacks its
         standard form. The message names the node.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> model = onnx.parser.parse_model(
+    ...     '<ir_version: 10, opset_import: ["": 22, "ai.opake": 1]>'
+    ...     "noise (float[4] x) => (float[4] y) { y = ai.opake.RandomNormalLike (x) }"
+    ... )
+    >>> downgrade(model).graph.node[0].domain
+    ''
     """
     copy = working_copy(model, is_ours)
     for site in find_sites(copy, is_ours):

@@ -26,6 +26,7 @@ def lower(model: ModelProto, *, int32: bool = False) -> ModelProto:
     Parameters
     ----------
     model : onnx.ModelProto
+        It is left as it is.
     int32 : bool, default False
         Use neither 64-bit arithmetic nor float64, for runtimes such as OpenVINO. It is slower, and
         takes only uniforms, normals and `Bernoulli`, outside loops, with offsets in [0, 2**30).
@@ -35,6 +36,17 @@ def lower(model: ModelProto, *, int32: bool = False) -> ModelProto:
     ConfigurationError
         If a node breaks its operator's rules, or its output's type cannot be inferred. The message
         names the node.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> from opake.random import key
+    >>> model = onnx.parser.parse_model(
+    ...     '<ir_version: 10, opset_import: ["": 18]>'
+    ...     "noise (float[4] x) => (float[4] y) { y = RandomNormalLike (x) }"
+    ... )
+    >>> {node.domain for node in lower(make_deterministic(model, key(42))).graph.node}
+    {''}
     """
     return lower_and_list(model, flag(int32, "int32"))[0]
 

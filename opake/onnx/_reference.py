@@ -25,6 +25,20 @@ def reference_ops() -> list[type[OpRun]]:
 
     They are the seven of the `ai.opake` domain, and a default-domain `RandomUniform` that takes
     the same attributes and offset.
+
+    Examples
+    --------
+    >>> import numpy as np, onnx.reference
+    >>> from opake.random import key
+    >>> model = onnx.parser.parse_model(
+    ...     '<ir_version: 10, opset_import: ["": 18]>'
+    ...     "noise (float[4] x) => (float[4] y) { y = RandomNormalLike (x) }"
+    ... )
+    >>> seeded = make_deterministic(model, key(42))
+    >>> evaluator = onnx.reference.ReferenceEvaluator(seeded, new_ops=reference_ops())
+    >>> feeds = {"x": np.zeros(4, np.float32), "rng_offset": np.array(7)}
+    >>> np.array_equal(evaluator.run(None, feeds), evaluator.run(None, feeds))
+    True
     """
     return list(_OPERATORS)
 

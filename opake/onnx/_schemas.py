@@ -33,6 +33,13 @@ def register_schemas() -> None:
 
     Afterwards ``onnx.checker.check_model(model, full_check=True)`` enforces their rules. This holds
     for the whole process, and calling it again does nothing.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> register_schemas()
+    >>> onnx.defs.has("RandomNormal", "ai.opake")
+    True
     """
     for op_type in STANDARD:
         if not defs.has(op_type, DOMAIN):
@@ -73,7 +80,7 @@ def extended_schema(op_type: str, version: int) -> OpSchema:
         op_type,
         DOMAIN,
         version,
-        f"The standard {op_type}, with a deterministic mode. See opake's docs/stream.md.",
+        f"The standard {op_type}, with a deterministic mode. See opake's docs/spec/onnx.md.",
         inputs=[*standard.inputs, offset],
         outputs=standard.outputs,
         type_constraints=[

@@ -1,4 +1,4 @@
-"""The arithmetic of docs/stream.md, written in standard ONNX operators.
+"""The arithmetic of docs/spec, written in standard ONNX operators.
 
 Every step that sets a bit of the result is integer arithmetic or one IEEE 754 operation.
 """

@@ -42,6 +42,7 @@ def make_deterministic(
     Parameters
     ----------
     model : onnx.ModelProto
+        It is left as it is.
     key : RngKey
         Node ``n`` gets ``fold_in(key, "opake.onnx.node", n)``, in place of any seed it had.
     offset_input : str or None, default "rng_offset"
@@ -56,6 +57,17 @@ def make_deterministic(
     ------
     ConfigurationError
         If a node cannot be converted. The message names it.
+
+    Examples
+    --------
+    >>> import onnx
+    >>> from opake.random import key
+    >>> model = onnx.parser.parse_model(
+    ...     '<ir_version: 10, opset_import: ["": 18]>'
+    ...     "noise (float[4] x) => (float[4] y) { y = RandomNormalLike (x) }"
+    ... )
+    >>> [each.name for each in make_deterministic(model, key(42)).graph.input]
+    ['x', 'rng_offset']
     """
     return upgrade(model, key, offset_input, optional_offset, per_row)[0]
 

@@ -23,7 +23,18 @@ _VERDICTS = "exact", "not lowered", "stopped", "spoilt", "WRONG"
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Write the cases, or print a verdict on each. A run exits with 1 unless all are exact."""
+    """Write the cases, or print a verdict on each. A run exits with 1 unless all are exact.
+
+    Parameters
+    ----------
+    arguments : sequence of str, optional
+        The command line's, which are the default.
+
+    Examples
+    --------
+    >>> main(["write", "cases"])
+    wrote ... cases to cases
+    """
     parser = argparse.ArgumentParser(prog="python -m opake.onnx.conformance")
     commands = parser.add_subparsers(dest="command", required=True)
     write = commands.add_parser("write", help="write node tests, in onnx's backend layout")

@@ -48,8 +48,11 @@ def add_normal(
     Parameters
     ----------
     key : RngKey or SecretKey
+        The same key always gives the same result.
     values : NumPy array, torch tensor or CUDA array of floats
+        What the noise is added to.
     std : float or array, default 1
+        The noise's standard deviation, which is not negative.
     offset : int or array of ints, default 0
         Picks an independent stream. An array has the shape of `values`' leading axes, and gives
         each row the noise that it would get alone with its own offset.
@@ -61,6 +64,13 @@ def add_normal(
     array
         `values`, or a new array of its library, type and device. Autograd does not track it:
         `opake.torch.add_normal` gives the same values and carries gradients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> noisy = add_normal(key(0), np.ones(8, np.float32), std=0.5)
+    >>> bool((noisy == normal(key(0), 8, mean=1, std=0.5)).all())
+    True
     """
     addend = (_arrays.writable if flag(inplace, "inplace") else _arrays.readable)(values, "values")
     deviation = real_operand(std, "std")

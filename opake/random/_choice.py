@@ -59,9 +59,16 @@ class WeightedTable:
         Parameters
         ----------
         key : RngKey or SecretKey
+            The same key always gives the same result.
         shape : int or tuple of ints
+            The result's shape.
         offset : int or array of ints, default 0
             Picks an independent stream. An array's shape goes in front of the result's.
+
+        Examples
+        --------
+        >>> WeightedTable([0, 3, 0]).sample(key(0), 4).tolist()
+        [1, 1, 1, 1]
         """
         samples = uniform(key, shape, dtype="float64", offset=offset)
         self._sums.pick(samples)
@@ -83,6 +90,7 @@ def choice(
     Parameters
     ----------
     key : RngKey or SecretKey
+        The same key always gives the same result.
     n : int
         At most 2**56. Without weights, the cost follows the sample and not `n`.
     shape : int or tuple of ints, optional

@@ -35,9 +35,6 @@ array
 {examples}
 """
 
-_KINDS = dict.fromkeys(["integer", "bound"], "int or array")
-_KINDS |= {"real": "float or array", "vector": "array"}
-
 
 def docstring(distribution: Distribution, template: str = _TEMPLATE) -> str | None:
     """None if the formula has none, as under ``python -OO``."""
@@ -46,9 +43,9 @@ def docstring(distribution: Distribution, template: str = _TEMPLATE) -> str | No
         return None
     summary, *examples = own.partition("Examples\n--------")
     parameters = [
-        f"{name} : {_KINDS[kind]}"
-        f"{'' if default is None else f', default {default}'}\n    {meaning}\n"
-        for name, meaning, default, kind in distribution.parameters
+        f"{each.name} : {each.described_type}"
+        f"{'' if each.default is None else f', default {each.default}'}\n    {each.meaning}\n"
+        for each in distribution.parameters
     ]
     return template.format(
         name=distribution.name,
@@ -56,4 +53,5 @@ def docstring(distribution: Distribution, template: str = _TEMPLATE) -> str | No
         parameters="".join(parameters),
         types=", ".join(distribution.types),
         examples="".join(examples),
+        arguments=distribution.example_arguments,
     )

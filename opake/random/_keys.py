@@ -40,6 +40,13 @@ RESERVED_TAGS = frozenset(
 def key(seed: Integer) -> RngKey:
     """Make the key for an integer seed, which is reduced modulo 2**64.
 
+    Parameters
+    ----------
+    seed : int
+        Any integer, or anything else with ``__index__`` but a bool.
+
+    Examples
+    --------
     >>> key(42)
     RngKey(seed=42, impl='opake_threefry_like')
     """
@@ -48,7 +55,14 @@ def key(seed: Integer) -> RngKey:
 
 @eager
 def random_key() -> RngKey:
-    """Make a key from 64 bits of the system's entropy. Store it to repeat the run."""
+    """Make a key from 64 bits of the system's entropy. Store it to repeat the run.
+
+    Examples
+    --------
+    >>> fresh = random_key()
+    >>> key(fresh.seed) == fresh
+    True
+    """
     return RngKey(secrets.randbits(64))
 
 
@@ -56,6 +70,8 @@ def random_key() -> RngKey:
 def secret_key() -> SecretKey:
     """Make a key from 256 bits of the system's entropy, for values that nobody may predict.
 
+    Examples
+    --------
     >>> from opake.random import normal
     >>> secret = secret_key()
     >>> secret
@@ -70,6 +86,15 @@ def secret_key() -> SecretKey:
 def split(rng_key: SomeKey, num: Integer = 2) -> tuple[SomeKey, ...]:
     """Derive `num` independent keys, at most 2**20. Key ``j`` is ``fold_in(rng_key, j)``.
 
+    Parameters
+    ----------
+    rng_key : RngKey or SecretKey
+        The results are of the same kind.
+    num : int, default 2
+        How many keys.
+
+    Examples
+    --------
     >>> weights, dropout = split(key(0))
     >>> dropout == fold_in(key(0), 1)
     True

@@ -40,6 +40,7 @@ def sample_logits(
     Parameters
     ----------
     key : RngKey or SecretKey
+        The same key always gives the same result.
     logits : array
         Classes lie along the last axis. Any real type is read as it is, float16 and bfloat16
         included. ``-inf`` is never chosen. NaN, ``+inf`` and a row of nothing but ``-inf`` are

@@ -39,6 +39,7 @@ def permutation(
     Parameters
     ----------
     key : RngKey or SecretKey
+        The same key always gives the same result.
     n : int
         At most 2**56, or 2**32 under a secret key.
     offset : int or array of ints, default 0
@@ -91,6 +92,7 @@ def categorical(
     Parameters
     ----------
     key : RngKey or SecretKey
+        The same key always gives the same result.
     logits : array
         Log-probabilities, up to a constant. ``-inf`` is never chosen. NaN, ``+inf`` and a row of
         nothing but ``-inf`` are errors.
@@ -102,6 +104,13 @@ def categorical(
     Returns
     -------
     ndarray of int64
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> classes = categorical(key(0), np.log([0.1, 0.9]), 10_000)
+    >>> round(float(classes.mean()), 1)
+    0.9
     """
     source_of(key)
     scores = real_operand(logits, "logits")

@@ -19,6 +19,16 @@ def generator_from_key(rng_key: RngKey) -> "torch.Generator":
     This is for torch functions that take a generator. It yields torch's values, not opake's.
     torch's CPU generator uses only the low 32 bits of its seed, so distinct keys start to collide
     after some 65,000 uses. Nothing in opake draws through it.
+
+    Parameters
+    ----------
+    rng_key : RngKey
+        The key whose seed it gets.
+
+    Examples
+    --------
+    >>> generator_from_key(key(42)).initial_seed()
+    42
     """
     seed = seed_of(rng_key, "rng_key")
     generator: torch.Generator = require("torch", "torch").Generator().manual_seed(seed)
@@ -32,6 +42,20 @@ def set_reproducible_pytorch_seed(key_val: RngKey) -> None:
     also sets ``cudnn.deterministic``, clears ``cudnn.benchmark``, turns on
     ``torch.use_deterministic_algorithms``, and sets ``CUBLAS_WORKSPACE_CONFIG`` unless it already
     holds a deterministic value. Call it before the first CUDA operation, which reads that variable.
+
+    Parameters
+    ----------
+    key_val : RngKey
+        The key to derive the seed from.
+
+    Examples
+    --------
+    >>> import torch
+    >>> set_reproducible_pytorch_seed(key(42))
+    >>> first = torch.rand(3)
+    >>> set_reproducible_pytorch_seed(key(42))
+    >>> torch.equal(torch.rand(3), first)
+    True
     """
     seed_of(key_val, "key_val")
     torch = require("torch", "torch")

@@ -33,7 +33,9 @@ def dropout(
     Parameters
     ----------
     key : RngKey
+        The same key always gives the same result.
     x : Tensor of floats
+        The values to drop from.
     p : float
         From 0 to 1.
     offset : int or Tensor of ints, default 0
@@ -69,8 +71,11 @@ def add_normal(
     Parameters
     ----------
     key : RngKey
+        The same key always gives the same result.
     values : Tensor of floats
+        What the noise is added to.
     std : float or Tensor, default 1
+        The noise's standard deviation, which is not negative.
     offset : int or Tensor of ints, default 0
         As for `dropout`.
     inplace : bool, default False
@@ -97,9 +102,11 @@ def stochastic_round(key: RngKey, x: torch.Tensor, dtype: Any, *, offset: Any = 
     Parameters
     ----------
     key : RngKey
+        The same key always gives the same result.
     x : Tensor of float32
         It carries no gradient. Past the type's largest value, the next one up is infinity.
     dtype : torch.bfloat16 or torch.float16
+        The result's type.
     offset : int or Tensor of ints, default 0
         As for `dropout`.
 

@@ -48,6 +48,13 @@ device : torch.device or its name, optional
 Returns
 -------
 Tensor
+
+Examples
+--------
+>>> import torch
+>>> from opake.random import key
+>>> {name}(key(0), 3{arguments}, offset=torch.tensor([5, 9])).shape
+torch.Size([2, 3])
 """
 
 

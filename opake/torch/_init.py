@@ -37,7 +37,9 @@ def init_(
     Parameters
     ----------
     module : torch.nn.Module
+        Its parameters are filled in place.
     key : RngKey or SecretKey
+        The same key always gives the same result.
     rule : callable, optional
         ``rule(name, parameter, key)`` gets the folded key, under ``torch.no_grad()``. It fills the
         parameter, or returns all its values, or returns ``NotImplemented`` to ask for the default.

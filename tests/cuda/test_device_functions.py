@@ -1,5 +1,6 @@
 """opake.cuda inside users' own kernels."""
 
+import doctest
 import re
 import runpy
 from pathlib import Path
@@ -130,8 +131,19 @@ def test_a_seed_that_has_become_a_float_is_refused():
         Kernel(fill, [cuda.types.float64], "float32")
 
 
-def test_every_function_has_its_docstring():
-    assert all("index" in getattr(opake.cuda, name).__doc__ for name in opake.cuda.__all__)
+@pytest.mark.parametrize(
+    ("name", "dtype", "expected"),
+    [
+        ("philox_block", "uint32", reference.bits(42, 7, 4 * np.arange(32), "uint32")),
+        ("bits_uint64", "uint64", reference.bits(42, 7, np.arange(32), "uint64")),
+    ],
+)
+def test_the_kernels_in_the_docstrings(name, dtype, expected):
+    """Their last lines need a GPU, so the other tests of examples leave those out."""
+    names = dict(vars(opake.cuda))
+    for example in doctest.DocTestParser().get_examples(names[name].__doc__)[:-1]:
+        exec(example.source, names)
+    assert_same_bits(Kernel(names["kernel"].py_func, [], dtype)(size=32), expected)
 
 
 def test_the_examples_paths_can_be_replayed():

@@ -1,6 +1,7 @@
 """Builds and installs the project away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ NEED_OTHER_LIBRARIES = [
     "test_inputs.py",
     "test_layers.py",
     "test_typing.py",
-    "test_docs.py",
+    "test_doc*.py",
     "test_main.py",
     "test_epoch_sampler.py",
     "test_reserved_tags.py",
@@ -29,7 +30,7 @@ def run(*command, cwd=ROOT, **variables):
     """The output of a command that must succeed."""
     words = [str(word) for word in command]
     result = subprocess.run(
-        words, cwd=cwd, env=os.environ | variables, capture_output=True, text=True
+        words, cwd=cwd, env=os.environ | variables, input="", capture_output=True, text=True
     )
     assert result.returncode == 0, f"{words}\n{result.stdout}\n{result.stderr}"
     return result.stdout
@@ -53,19 +54,32 @@ def new_venv(path, *requirements, python=sys.executable):
     return interpreter
 
 
+def conda_environment(path, *arguments):
+    """Packages from conda-forge, which may be for another system."""
+    systems = {"CONDA_OVERRIDE_WIN": "10", "CONDA_OVERRIDE_OSX": "12.0"}
+    create = ["micromamba", "create", "--yes", "--channel", "conda-forge"]
+    run(*create, "--prefix", path, *arguments, **systems)
+    return path
+
+
+def readme_example():
+    return re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+
+
 def copy_without_package(to):
     """A place to run the tests from, where only an installed opake can be imported."""
     shutil.rmtree(copy_checkout(to) / "opake")
     return to
 
 
-def run_tests(python, *patterns, cwd, **variables):
+def run_tests(python, *patterns, cwd, without=(), **variables):
     """Runs the tests that match, less those in NEED_OTHER_LIBRARIES, and prints the tally."""
     matches = [sorted(cwd.glob(pattern)) for pattern in patterns]
     assert all(matches), f"one of {patterns} matches no file"
     files = [file for match in matches for file in match]
     chosen = [file for file in files if not any(map(file.match, NEED_OTHER_LIBRARIES))]
+    wanted = " and ".join(f"not {word}" for word in ["test_a_torch_export", *without])
     # A sanitizer's report would be lost if pytest held on to stderr.
-    options = ["-q", "--capture=sys", "-k", "not test_a_torch_export"]
+    options = ["-q", "--capture=sys", "-k", wanted]
     output = run(python, "-m", "pytest", *options, *chosen, cwd=cwd, **variables)
     print(output.splitlines()[-1])

@@ -1,6 +1,5 @@
 """Each way to install, as a user would go about it."""
 
-import re
 import sys
 import tarfile
 import zipfile
@@ -11,7 +10,7 @@ import pytest
 from opake import __version__
 from tests import reference
 from tests.loops.test_header import check_every_function
-from tests.platforms.installs import ROOT, copy_checkout, new_venv, run
+from tests.platforms.installs import ROOT, copy_checkout, new_venv, readme_example, run
 
 
 @pytest.fixture
@@ -30,8 +29,7 @@ def test_the_readme_example_runs_with_numpy_alone(request, tmp_path, source):
     installed = {path.name.split("-")[0] for path in packages.glob("*.dist-info")}
     assert installed - {"pip", "setuptools"} == {"numpy", "opake_rng"}
     assert not list(packages.glob("_ext*"))
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    run(python, "-W", "error", "-c", example, cwd=tmp_path)
+    run(python, "-W", "error", "-c", readme_example(), cwd=tmp_path)
 
 
 def test_a_cython_extension_builds_against_the_installed_wheel(wheel, tmp_path):

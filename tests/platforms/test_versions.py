@@ -1,11 +1,11 @@
 """The installed package on the oldest and newest Python and NumPy."""
 
-import os
 import tomllib
 
 from tests.platforms.installs import (
     EXTENSION_TESTS,
     ROOT,
+    conda_environment,
     copy_without_package,
     new_venv,
     run,
@@ -18,11 +18,11 @@ TESTS = [*EXTENSION_TESTS, "tests/test_*.py", "tests/onnx/test_*.py"]
 VERSIONS = "import sys, numpy; print(sys.version.split()[0], numpy.__version__)"
 
 
-def run_core_tests(python, folder):
+def run_core_tests(python, folder, *without):
     """Returns the versions of Python and NumPy on which they passed."""
     # Its values cannot depend on Python or NumPy, and test_known_answers.py has their digests.
     (copy_without_package(folder) / "tests/random/test_conformance.py").unlink()
-    run_tests(python, *TESTS, cwd=folder)
+    run_tests(python, *TESTS, cwd=folder, without=without)
     versions = run(python, "-c", VERSIONS, cwd=folder).split()
     print("Python {}, NumPy {}".format(*versions))
     return versions
@@ -34,8 +34,11 @@ def test_the_oldest_numpy_runs_a_wheel_built_against_the_newest(wheel, tmp_path)
     assert numpy_version == "2.0.0"
 
 
-def test_python_3_13_with_the_newest_numpy(sdist, tmp_path):
-    base = os.environ.get("PYTHON_3_13", "python3.13")
-    python = new_venv(tmp_path / "venv", sdist, *TOOLS, python=base)
-    python_version, _ = run_core_tests(python, tmp_path / "checkout")
-    assert python_version.startswith("3.13.")
+def test_free_threaded_python_3_14_with_the_newest_numpy(sdist, tmp_path):
+    """tests/test_shared_state.py checks there that the GIL stays off."""
+    base = conda_environment(tmp_path / "base", "python-freethreading=3.14") / "bin/python"
+    tools = set(TOOLS) - {"gevent"}  # which has no free-threaded build
+    python = new_venv(tmp_path / "venv", sdist, *tools, python=base)
+    assert run(python, "-c", "import sys; print(sys._is_gil_enabled())") == "False\n"
+    python_version, _ = run_core_tests(python, tmp_path / "checkout", "gevent")
+    assert python_version.startswith("3.14.")

@@ -1,4 +1,4 @@
-"""gamma, as docs/stream.md gives it."""
+"""gamma, as docs/spec/on-gamma.md gives it."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Keys, words, the hand-tuned draws and the samples of docs/stream.md."""
+"""Keys, words, the hand-tuned draws and the samples of docs/spec."""
 
 import hashlib
 import math

@@ -77,6 +77,16 @@ class Generator(NumpyGenerator):
     Uniform floats, integers, bytes, choices and shuffles are exactly NumPy's on the same bit
     generator. Normals and exponentials use opake's frozen transforms. Other methods, and other
     bit generators, run NumPy's own code.
+
+    Parameters
+    ----------
+    bit_generator : BitGenerator
+        Where the words come from. It is shared, not copied.
+
+    Examples
+    --------
+    >>> Generator(Philox4x32(42)).normal(size=(2, 3)).shape
+    (2, 3)
     """
 
     __module__ = "opake"
@@ -97,23 +107,16 @@ class Generator(NumpyGenerator):
             pickling.set_attributes(self, state)
 
     def random(self, size=None, dtype=DEFAULT_DTYPE, out=None, *, device=None):
-        """Draw floats in [0, 1), as ``numpy.random.Generator.random`` does.
-
-        `dtype` may also be float16 or bfloat16, `out` a torch tensor or a CUDA array, and
-        `device` "cuda" or "cuda:N". The values are the same wherever they are drawn.
-        """
+        """Draw floats in [0, 1), as ``numpy.random.Generator.random`` does."""
         return standard(self, "random", c.UNIFORM_32, c.UNIFORM_64, size, dtype, out, device)
 
     def standard_normal(self, size=None, dtype=DEFAULT_DTYPE, out=None, *, device=None):
-        """Draw normals with mean 0 and variance 1. The arguments are those of `random`."""
+        """Draw normals with mean 0 and variance 1."""
         return standard(self, "standard_normal", c.NORMAL_32, c.NORMAL_64, size, dtype, out, device)
 
     def standard_exponential(self, size=None, dtype=DEFAULT_DTYPE, method="zig", out=None, *,
                              device=None):
-        """Draw exponentials with mean 1. The arguments are those of `random`.
-
-        `method` matters only to other bit generators than `Philox4x32`.
-        """
+        """Draw exponentials with mean 1."""
         if philox_of(self) is None:
             check_on_host(device)
             return NumpyGenerator.standard_exponential(self, size, dtype, method, out)
@@ -165,7 +168,7 @@ class Generator(NumpyGenerator):
         return NumpyGenerator.integers(self, low, high, size, dtype, endpoint)
 
     def shuffle(self, x, axis=0):
-        """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does. It may be a tensor."""
+        """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does."""
         cdef size_t rows
         source = philox_of(self)
         if type(axis) is not int:
@@ -187,7 +190,7 @@ class Generator(NumpyGenerator):
         return NumpyGenerator.permutation(self, readable(x), axis)
 
     def permuted(self, x, *, axis=None, out=None):
-        """As ``numpy.random.Generator.permuted``. `out` may be a tensor if `x` is."""
+        """Shuffle each slice of `x` on its own, as ``numpy.random.Generator.permuted`` does."""
         if axis is None and out is None:  # passing keywords on is slow
             return NumpyGenerator.permuted(self, readable(x))
         check_memory(axis, "axis")
@@ -198,7 +201,7 @@ class Generator(NumpyGenerator):
         )
 
 
-_docstrings.add_numpys_documentation(Generator)
+_docstrings.complete(Generator, "default_rng")
 
 
 def default_rng(seed=None):
@@ -209,6 +212,11 @@ def default_rng(seed=None):
     seed : None, int, array of ints, SeedSequence, RngKey, BitGenerator, RandomState or Generator
         The first five seed a new `Philox4x32`. A BitGenerator, or a RandomState's, is wrapped.
         A Generator is returned as it is.
+
+    Examples
+    --------
+    >>> default_rng(42).random(3).tolist() == default_rng(42).random(3).tolist()
+    True
     """
     if isinstance(seed, NumpyGenerator):
         return seed

@@ -126,7 +126,15 @@ cdef class Philox4x32(BitGenerator):
     def advance(self, words):
         """Skip `words` 32-bit words at once, and return this generator.
 
-        A negative number goes back. The position wraps at 2**66.
+        Parameters
+        ----------
+        words : int
+            A negative number goes back. The position wraps at 2**66.
+
+        Examples
+        --------
+        >>> Philox4x32(42).advance(5).random_raw() == int(Philox4x32(42).random_raw(6)[5])
+        True
         """
         cdef uint64_t blocks
         cdef uint32_t word
@@ -140,7 +148,18 @@ cdef class Philox4x32(BitGenerator):
         return self
 
     def jumped(self, jumps=1):
-        """Return a generator at the same position of the stream `jumps` offsets further on."""
+        """Return a generator at the same position of the stream `jumps` offsets further on.
+
+        Parameters
+        ----------
+        jumps : int, default 1
+            Offsets wrap at 2**64.
+
+        Examples
+        --------
+        >>> Philox4x32(key=42, offset=3).jumped().state["state"]["offset"]
+        4
+        """
         jumps = integer(jumps, "jumps")
         key, offset, position, _ = _state.from_dict(self.state)
         return type(self)(key=key, offset=(offset + jumps) % 2**64).advance(position)
@@ -148,7 +167,16 @@ cdef class Philox4x32(BitGenerator):
     def spawn(self, n_children):
         """Return `n_children` new, independent bit generators. Threads never get the same ones.
 
-        They come from `seed_seq`, which setting `state` does not change.
+        Parameters
+        ----------
+        n_children : int
+            They come from `seed_seq`, which setting `state` does not change.
+
+        Examples
+        --------
+        >>> first, second = Philox4x32(42).spawn(2)
+        >>> first.state == second.state
+        False
         """
         if not isinstance(self._seed_seq, SeedSequence) or type(self._seed_seq).spawn is not NUMPYS_SPAWN:
             return BitGenerator.spawn(self, n_children)
@@ -166,8 +194,17 @@ cdef class Philox4x32(BitGenerator):
     def fill(self, out):
         """Write the next words to `out` in row-major order, advance past them, and return `out`.
 
-        `out` is a NumPy array, a torch tensor or a CUDA array of 32-bit or 64-bit integers, with
-        any strides. A 64-bit element takes two words, the first one high.
+        Parameters
+        ----------
+        out : NumPy array, torch tensor or CUDA array
+            Of 32-bit or 64-bit integers, with any strides. A 64-bit element takes two words, the first one high.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> words = Philox4x32(42).fill(np.empty(8, np.uint32))
+        >>> np.array_equal(words, Philox4x32(42).random_raw(8))
+        True
         """
         return _sequential.fill_words(self._reserve, out)
 

@@ -75,7 +75,11 @@ class PortableGenerator(Generator):
 
     A ``numpy.random.Generator`` whose values are the same on every machine and in every release,
     whatever NumPy is installed. Only the linear algebra of `multivariate_normal` is NumPy's.
-    `bit_generator` must be a `Philox4x32`.
+
+    Parameters
+    ----------
+    bit_generator : Philox4x32
+        Where the words come from. It is shared, not copied.
 
     Examples
     --------
@@ -106,7 +110,7 @@ class PortableGenerator(Generator):
         return next_bytes(philox_of(self), int(length) if isinstance(length, (int, float)) else _arguments.as_numpy(length, "length"))
 
     def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True):
-        """Draw a sample from `a`. It is always in random order, so `shuffle` changes nothing."""
+        """Draw a sample from `a`, with or without replacement and weights."""
         source = philox_of(self)
         if type(a) is int and replace is True and p is None:
             drawn = plain_integers(source, a, None, size, int, False)
@@ -134,7 +138,7 @@ class PortableGenerator(Generator):
         return _shuffles.permutation(source, x, axis)
 
     def permuted(self, x, *, axis=None, out=None):
-        """Shuffle each slice of `x` along `axis` on its own. `out` may be a tensor if `x` is."""
+        """Shuffle each slice of `x` along `axis` on its own."""
         return _shuffles.permuted(philox_of(self), x, axis, out)
 
     def multivariate_normal(self, mean, cov, size=None, check_valid="warn", tol=1e-8, *, method="svd"):
@@ -154,7 +158,7 @@ class PortableGenerator(Generator):
         return MULTINOMIAL.draw(philox_of(self), size, n, pvals)
 
     def multivariate_hypergeometric(self, colors, nsample, size=None, method="marginals"):
-        """Draw how many items of each color a sample holds. Both methods give the same values."""
+        """Draw how many items of each color a sample holds."""
         count, vector = checked_urn(colors, nsample, method)
         return URN.draw(philox_of(self), size, count, vector)
 
@@ -274,7 +278,7 @@ class PortableGenerator(Generator):
         return ZIPF.draw(philox_of(self), size, a, None, None)
 
 
-_docstrings.add_numpys_documentation(PortableGenerator)
+_docstrings.complete(PortableGenerator, "portable_rng")
 
 
 def portable_rng(seed=None):

@@ -1,4 +1,4 @@
-"""Key derivation (docs/stream.md). Compiled, since a training step may fold once for each draw."""
+"""Key derivation (docs/spec/words.md). Compiled, since a training step may fold once for each draw."""
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
@@ -22,6 +22,15 @@ def fold_in(rng_key, *data):
     keep one use of a key apart from every other; `RESERVED_TAGS` lists those that are taken.
     A `SecretKey` gives a `SecretKey`, which reveals neither its parent nor its siblings.
 
+    Parameters
+    ----------
+    rng_key : RngKey or SecretKey
+        The key to derive from.
+    *data : int or str
+        At least one. The integer 1 and the string "1" give different keys.
+
+    Examples
+    --------
     >>> from opake.random import key
     >>> fold_in(key(42), "mylab.noise", 7) == fold_in(fold_in(key(42), "mylab.noise"), 7)
     True

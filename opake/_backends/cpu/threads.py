@@ -14,7 +14,13 @@ _ELEMENTS_PER_THREAD = 2**17
 
 
 def get_num_threads() -> int:
-    """The most threads that one draw on the CPU uses."""
+    """The most threads that one draw on the CPU uses.
+
+    Examples
+    --------
+    >>> get_num_threads() >= 1
+    True
+    """
     return _thread_count
 
 
@@ -24,6 +30,17 @@ def set_num_threads(num_threads: Integer) -> None:
     The default is the number of CPUs that this process may use, within its container's quota. It
     is capped by ``OPAKE_NUM_THREADS`` or, if that is not set, by ``OMP_NUM_THREADS``. Values do not
     depend on it.
+
+    Parameters
+    ----------
+    num_threads : int
+        At least 1.
+
+    Examples
+    --------
+    >>> set_num_threads(1)
+    >>> get_num_threads()
+    1
     """
     global _thread_count
     _thread_count = integer_between(num_threads, "num_threads", 1, MAX_THREADS)

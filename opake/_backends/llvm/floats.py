@@ -1,4 +1,4 @@
-"""Words to uniforms, normals and exponentials, step for step as in docs/stream.md.
+"""Words to uniforms, normals and exponentials, step for step as in docs/spec.
 
 Each function takes one block's words, and gives its elements in the working type. Uniforms and
 exponentials also take the words of a single element.

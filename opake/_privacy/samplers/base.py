@@ -117,7 +117,21 @@ class Sampler(ABC):
         return self._part(self._position.key, number)
 
     def restarted(self, step: Integer) -> "Sampler":
-        """Refused, since only a `PoissonSampler` can change its key in the middle of a run."""
+        """Refused, since only a `PoissonSampler` can change its key in the middle of a run.
+
+        Parameters
+        ----------
+        step : int
+            How many steps have been trained.
+
+        Examples
+        --------
+        >>> from opake.dpftrl.sampling import BallsInBinsSampler
+        >>> from opake.random import key
+        >>> BallsInBinsSampler(range(100), 10, key=key(0)).restarted(3)
+        Traceback (most recent call last):
+        opake.exceptions.ConfigurationError: ...
+        """
         raise ConfigurationError(
             f"a {type(self).__name__} cannot be restarted: its steps depend on each other, so a "
             "fresh key would void its guarantee. Keep the key, and resume with start_step."
@@ -142,6 +156,13 @@ class Sampler(ABC):
 
         A ``DataLoader`` with workers fetches batches ahead of the trainer, so this step is then
         ahead too. Resume from the trainer's own count, with `start_step`.
+
+        Examples
+        --------
+        >>> from opake.dpsgd.sampling import PoissonSampler
+        >>> from opake.random import key
+        >>> PoissonSampler(range(1000), 0.01, key=key(0), start_step=7).state_dict()["step"]
+        7
         """
         key, step, _ = self._position
         return {"version": STATE_VERSION, **self._key_fields(key), "step": step} | self._law()
@@ -154,6 +175,16 @@ class Sampler(ABC):
         state : dict
             It is refused if it comes from another kind of sampler, another data set size or
             other settings. `n_steps`, `rank` and `world_size` may differ.
+
+        Examples
+        --------
+        >>> from opake.dpsgd.sampling import PoissonSampler
+        >>> from opake.random import key
+        >>> saved = PoissonSampler(range(1000), 0.01, key=key(0), start_step=7).state_dict()
+        >>> sampler = PoissonSampler(range(1000), 0.01, key=key(1))
+        >>> sampler.load_state_dict(saved)
+        >>> sampler.step
+        7
         """
         check_settings(state, self._law(), "sampler")
         step = self._checked_step(stored_state(state, "step")["step"], "state['step']")

@@ -1,0 +1,122 @@
+"""Writes docs/api from the docstrings."""
+
+import inspect
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tools import public_api
+
+FOLDER = public_api.ROOT / "docs/api"
+NOTICE = "<!-- Written by `python -m tools.write_api_reference`. Change the docstrings instead. -->"
+
+#: These only offer again what another module documents.
+ALIASES = {"opake.generator", "opake.random.types"}
+
+#: Functions whose docstrings say this differ only as their draws do, so one stands for all.
+TWINS = "Element `index` of", "as a torch operator, with the same bits. No argument"
+SHOWN_TWINS = "gamma", "gamma_float64"
+
+#: A parameter that this many functions of a page describe alike is given once, at the top.
+SHARED_BY = 10
+
+Entry = tuple[str, str, str]
+
+
+def _markdown(text: str) -> str:
+    """Outside code, Markdown would read a power as emphasis."""
+    return re.sub(r"(`[^`]*`)|\*", lambda found: found[1] or r"\*", text.replace("``", "`"))
+
+
+def _prose(text: str) -> str:
+    words, prompt, example = text.partition(">>>")
+    return _markdown(words) + (f"```pycon\n{prompt}{example}\n```" if prompt else "")
+
+
+def _list(entries: list[Entry]) -> str:
+    lines = []
+    for names, kind, meaning in entries:
+        label = f"`{names}`" + (f" ({_markdown(kind)})" if kind else "")
+        lines.append(f"- {label}{': ' if meaning else ''}{_markdown(meaning)}")
+    return "\n".join(lines)
+
+
+def _signature(name: str, member: Any) -> str:
+    bare = [each.replace(annotation=each.empty) for each in public_api.parameters(member)]
+    text = name + (str(inspect.Signature(bare)) if callable(member) else "")
+    return re.sub(r"<class '(?:numpy\.)?(\w+)'>", r"\1", text)
+
+
+def _described(name: str, member: Any, shared: list[Entry]) -> list[str]:
+    level = "####" if "." in name else "###"
+    parts = [f"{level} {name}", *[f"`{_signature(name, member)}`"] * callable(member)]
+    for title, text in public_api.sections(member).items():
+        if title in ("", "Examples"):
+            parts.append(_prose(text.removeprefix(f"{_signature(name, member)}\n\n")))
+        elif entries := [each for each in public_api.entries(text) if each not in shared]:
+            parts += [f"{title}:"] * (title != "Parameters") + [_list(entries)]
+    return parts
+
+
+def _section(module: ModuleType) -> list[str]:
+    whole, brief, seen = [], [], set()
+    for name, member in public_api.members(module):
+        summary = " ".join(public_api.sections(member)[""].split())
+        function = getattr(member, "__func__", member)
+        if any(words in summary for words in TWINS) and name not in SHOWN_TWINS:
+            brief.append(f"- `{_signature(name, member)}`")
+        elif function not in seen:
+            whole.append((name, member))
+            seen.add(function)
+    counts = Counter(
+        entry
+        for _, member in whole
+        for entry in public_api.entries(public_api.sections(member).get("Parameters", ""))
+    )
+    shared = [entry for entry, count in counts.items() if count >= SHARED_BY]
+    parts = [f"## {module.__name__}", _prose(inspect.getdoc(module) or "")]
+    if tops := [f"[{name}](#{name.lower()})" for name, _ in whole if "." not in name]:
+        parts.append(", ".join(tops))
+    if shared:
+        parts += ["Unless a function says otherwise, its parameters mean this:", _list(shared)]
+    for name, member in whole:
+        parts += _described(name, member, shared)
+    if brief:
+        title = "### The other draws"
+        parts += [
+            title,
+            "Their parameters are those of [opake.random](random.md).",
+            "\n".join(brief),
+        ]
+    return parts
+
+
+def pages() -> dict[Path, str]:
+    grouped = defaultdict(list)
+    for module in public_api.modules():
+        if module.__name__ not in ALIASES:
+            grouped[module.__name__.split(".")[:2][-1]].append(module)
+    texts = {
+        name: [part for each in group for part in _section(each)] for name, group in grouped.items()
+    }
+    rows = [
+        f"| [{group[0].__name__}]({name}.md) | {_markdown(group[0].__doc__.splitlines()[0])} |"
+        for name, group in grouped.items()
+    ]
+    texts["README"] = [
+        "# API reference",
+        "An example uses the names of its own module without importing them. A method that several "
+        "classes inherit stands under the first.",
+        "\n".join(["| Module | |", "|---|---|", *rows]),
+    ]
+    return {
+        FOLDER / f"{name}.md": "\n\n".join([NOTICE, *parts]) + "\n" for name, parts in texts.items()
+    }
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for path, text in pages().items():
+        path.write_text(text)
