@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opake._core.distribution import INTEGERS
 from opake._core.eager import eager
 from opake.generator._arguments import as_numpy, empty, refuse, unreadable
 from opake.generator._bounded import fill_between, fill_integers
@@ -12,7 +13,7 @@ from opake.generator._philox import Philox4x32
 
 #: Each type's lowest and highest value.
 LIMITS: dict[np.dtype[Any], tuple[int, int]] = {np.dtype(bool): (0, 1)} | {
-    np.dtype(code): (np.iinfo(code).min, np.iinfo(code).max) for code in "bBhHiIlL"
+    np.dtype(name): (np.iinfo(name).min, np.iinfo(name).max) for name in INTEGERS
 }
 
 

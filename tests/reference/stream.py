@@ -13,7 +13,8 @@ M0, M1, LOW = 0xD2511F53, 0xCD9E8D57, 0xFFFFFFFF
 
 
 def _read_coefficients():
-    pages = "".join(map(Path.read_text, (Path(__file__).parents[2] / "docs").rglob("*.md")))
+    folder = Path(__file__).parents[2] / "docs/spec"
+    pages = "".join(page.read_text("utf-8") for page in folder.glob("*.md"))
     table = "".join(re.findall(r"```coefficients(.*?)```", pages, re.DOTALL))
     rows = re.findall(r"([A-Z][A-Z0-9_]+)([^A-Z]+)", table)
     return {name: [float.fromhex(text) for text in values.split()] for name, values in rows}
