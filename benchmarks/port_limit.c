@@ -9,7 +9,7 @@
 #endif
 
 #include SIMD_HEADER
-#include "ciphers/philox_vectors.h"
+#include "kernels/table.h"
 
 INLINE block_lanes unknown(block_lanes x) {
     __asm__ volatile("" : "+" REGISTER(x.c0), "+" REGISTER(x.c1), "+" REGISTER(x.c2), "+" REGISTER(x.c3));

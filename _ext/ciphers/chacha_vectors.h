@@ -107,9 +107,19 @@ static void chacha_gather(const word_source *restrict source, const block_counte
     }
 }
 
-static void chacha_gather_few(const word_source *restrict source, const block_counter *at, uint32_t *words) {
-    chacha_gather(source, at, LANES, words, already_cached(words));
+static void chacha_pairs(const word_source *restrict source, uint64_t origin, column indices, column offsets,
+                         size_t count, uint64_t *restrict pairs) {
+    block_counter at[BATCH_BLOCKS];
+    uint64_t blocks[BATCH_BLOCKS][2];
+#define INDEX_OF(i) (indices.mask ? indices.data[i] : indices.data[0] + (i))
+    for (size_t done = 0, part; done < count; done += part) {
+        part = count - done < BATCH_BLOCKS ? count - done : BATCH_BLOCKS;
+        for (size_t i = done; i < done + part; i++)
+            at[i - done] = (block_counter){origin + INDEX_OF(i) / 2, offsets.data[i & offsets.mask]};
+        chacha_gather(source, at, part, (uint32_t *)blocks, already_cached(blocks));
+        for (size_t i = done; i < done + part; i++) pairs[i] = blocks[i - done][INDEX_OF(i) % 2];
+    }
+#undef INDEX_OF
 }
 
-#define CHACHA_KERNELS \
-    {.run = {[BITS_32] = chacha_run}, .gather = chacha_gather, .gather_few = chacha_gather_few}
+#define CHACHA_KERNELS {.run = {[BITS_32] = chacha_run}, .gather = chacha_gather, .pairs = chacha_pairs}

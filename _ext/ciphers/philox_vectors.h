@@ -93,17 +93,48 @@ static void gather(const word_source *restrict source, const block_counter *at, 
     }
 }
 
-/* Small draws and late attempts seldom need more than this one vector of blocks. */
-static void gather_few(const word_source *restrict source, const block_counter *at, uint32_t *words) {
-    block_lanes x = counter_lanes(at);
-    x.c1 = turn(x.c1), x.c3 = turn(x.c3);
-    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) x = one_round(&source->philox, r, x);
-    x = transpose((block_lanes){x.c0, turn(x.c1), x.c2, turn(x.c3)});
-    store(words, 0, x.c0), store(words, 1, x.c1), store(words, 2, x.c2), store(words, 3, x.c3);
+/* Vector `n` of a column. One without a mask gives its first value, plus `step` for each element. */
+INLINE u64v column_vector(column from, size_t n, uint64_t step) {
+    if (from.mask) return (u64v)load(from.data, n);
+    u64v places;
+    EACH(LANES / 2) places[k] = k;
+    return (places + n * (LANES / 2)) * step + from.data[0];
+}
+
+/* Splitting and zipping undo each other's order of lanes, so nothing is transposed. */
+INLINE void some_pairs(const philox_round_keys *restrict key, uint64_t origin, column indices, column offsets,
+                       size_t n, const int ways, uint64_t *restrict pairs) {
+    block_lanes x[PHILOX_WAYS];
+    u32v is_odd[PHILOX_WAYS];
+    EACH(ways) {
+        const size_t at = 2 * (n + k);
+        const u64v i = column_vector(indices, at, 1), j = column_vector(indices, at + 1, 1);
+        const u32v a = (u32v)(origin + (i >> 1)), b = (u32v)(origin + (j >> 1));
+        const u32v c = (u32v)column_vector(offsets, at, 0), d = (u32v)column_vector(offsets, at + 1, 0);
+        x[k] = (block_lanes){evens32(a, b), turn(odds32(a, b)), evens32(c, d), turn(odds32(c, d))};
+        is_odd[k] = evens32((u32v)i, (u32v)j) << 31;
+    }
+    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(ways) x[k] = one_round(key, r, x[k]);
+    EACH(ways) {
+        const u32v first = (u32v)choose32(is_odd[k], (f32v)x[k].c2, (f32v)x[k].c0);
+        const u32v second = (u32v)choose32(is_odd[k], (f32v)turn(x[k].c3), (f32v)turn(x[k].c1));
+        store(pairs, 2 * (n + k), zip_low32(first, second));
+        store(pairs, 2 * (n + k) + 1, zip_high32(first, second));
+    }
+}
+
+static void philox_pairs(const word_source *restrict source, uint64_t origin, column indices, column offsets,
+                         size_t count, uint64_t *restrict pairs) {
+    const size_t vectors = (count + LANES - 1) / LANES;
+    size_t n = 0;
+    for (; n + PHILOX_WAYS <= vectors; n += PHILOX_WAYS)
+        some_pairs(&source->philox, origin, indices, offsets, n, PHILOX_WAYS, pairs);
+    for (; n + 2 <= vectors; n += 2) some_pairs(&source->philox, origin, indices, offsets, n, 2, pairs);
+    if (n < vectors) some_pairs(&source->philox, origin, indices, offsets, n, 1, pairs);
 }
 
 #define PHILOX_KERNELS                                                                           \
     {                                                                                            \
         .run = {[BITS_32] = run_bits32, [UNIFORM_32] = run_uniform32, [UNIFORM_64] = run_uniform64}, \
-        .gather = gather, .gather_few = gather_few,                                              \
+        .gather = gather, .pairs = philox_pairs,                                                 \
     }

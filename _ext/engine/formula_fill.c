@@ -55,8 +55,7 @@ static void write_batch(const fill_job *job, cursor *c, int64_t count, const uin
 void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
     machine *m = end - begin > FEW_ELEMENTS ? new_machine(job, job->recipe->program, end - begin) : NULL;
     if (!m) return fill_one_by_one(job, begin, end);
-    for (int n = 0; n < job->recipe->operand_count; n++)
-        m->columns[n] = shared_column(m->shared + n * GROUP, job->start[OPERAND + n]);
+    for (int n = 0; n < job->recipe->operand_count; n++) share_operand(m, n, job->start[OPERAND + n]);
     uint64_t offset = job->start[OFFSET], *const room = m->free;
     cursor reader, writer;
     cursor_start(&reader, job, begin);
@@ -67,6 +66,8 @@ void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
         if (job->axes[job->axis_count - 1].length >= FORMULA_BATCH / 2) count = smaller(count, row);
         const frame f = read_batch(m, &reader, count, (column){&offset, 0});
         m->output = writer.at[OUT];
+        for (int t = OPERAND + job->recipe->operand_count - 1; t >= OPERAND; t--)
+            if (is_array(job, t)) m->input = reader.at[t];
         write_batch(job, &writer, count, run_program(m, &f).data);
         m->free = room;
     }

@@ -27,9 +27,8 @@ machine *new_machine(const fill_job *job, const formula_program *program, int64_
         tables += program->steps[n].kind == TABLE_STEP;
     const size_t kept = program->length * sizeof(uint8_t *), columns = program->column_count * sizeof(column);
     const size_t head = sizeof(machine) + kept + columns + tables * TABLE_SIZE;
-    /* A step that reads words also borrows four values an element, and their slack. */
-    const size_t rooms = program->most_held + TRACK_COUNT + 4;
-    const size_t values = program->column_count * GROUP + 3 * WORDS_SLACK +
+    const size_t rooms = program->most_held + TRACK_COUNT;
+    const size_t values = program->column_count * GROUP + WORDS_SLACK +
                           rooms * room_for(smaller(count, FORMULA_BATCH));
     machine *m = malloc(head + CACHE_LINE + values * sizeof(uint64_t));
     if (!m) return NULL;
@@ -40,6 +39,12 @@ machine *new_machine(const fill_job *job, const formula_program *program, int64_
     m->free = m->shared + program->column_count * GROUP;
     return m;
 }
+
+void share_operand(machine *m, int number, uint64_t value) {
+    m->columns[number] = shared_column(m->shared + number * GROUP, value);
+}
+
+void forget_setup(machine *m) { memset(m->kept, 0, m->program->length * sizeof *m->kept); }
 
 static uint8_t **kept_for(machine *m, const formula_step *step) {
     return m->kept + (step - m->program->steps);
@@ -76,23 +81,17 @@ static void read_pairs(machine *m, const formula_step *step, const frame *f) {
     uint64_t *pairs = take_room(m, f->count);
     column *result = &m->columns[step->writes.ids[0]];
     *result = (column){pairs, SIZE_MAX};
-    wanted_memory wanted = already_cached(pairs);
     const bool are_few = f->count <= 2 * (size_t)job->kernels->vector_length;
     if (f->is_run && !are_few && longest_run(first.block) > (int64_t)run_blocks) {
+        wanted_memory wanted = already_cached(pairs);
         if (m->output) wanted.second = m->output, m->output = 0;
+        if (m->input) wanted.first = m->input, m->input = 0;
         cipher_of(job)->run[BITS_32](&job->source, first, run_blocks, pairs, wanted);
         result->data += start % 2;
         return;
     }
-    block_counter *counters = (block_counter *)m->free;
-    uint32_t *words = (uint32_t *)(m->free + 2 * in_groups(f->count) + WORDS_SLACK);
-    for (size_t i = 0; i < f->count; i++)
-        counters[i] = (block_counter){origin + index_at(f, i) / 2, f->offsets.data[i & f->offsets.mask]};
-    if (f->count == 1) source_block(&job->source, counters[0], words);
-    else if (are_few) cipher_of(job)->gather_few(&job->source, counters, words);
-    else cipher_of(job)->gather(&job->source, counters, f->count, words, wanted);
-    for (size_t i = 0; i < f->count; i++)
-        memcpy(pairs + i, words + 4 * i + index_at(f, i) % 2 * 2, sizeof *pairs);
+    const column indices = {f->indices.data, f->is_run ? 0 : SIZE_MAX};
+    cipher_of(job)->pairs(&job->source, origin, indices, f->offsets, f->count, pairs);
 }
 
 /* For each byte, where its set bits are, and how many. */

@@ -25,8 +25,9 @@ typedef struct {
     const formula_program *program;
     /* Whether the draw is long enough to repay a table. */
     bool makes_tables;
-    /* Where the batch's results will go, for the next words to fetch meanwhile, or 0. */
-    uintptr_t output;
+    /* Where the batch's results will go, and where the next batch's first array operand lies. The
+     * next words fetch them meanwhile, unless they are 0. */
+    uintptr_t output, input;
     /* By column. `shared` has a group for each. */
     column *columns;
     uint64_t *shared;
@@ -43,6 +44,10 @@ machine *new_machine(const fill_job *job, const formula_program *program, int64_
 /* Room for `count` values, and for what a kernel writes past them. The caller may take
  * TRACK_COUNT of these for each batch. */
 uint64_t *take_room(machine *m, size_t count);
+
+/* Gives every element the same operand. After a run, a new value also needs `forget_setup`. */
+void share_operand(machine *m, int number, uint64_t value);
+void forget_setup(machine *m);
 
 /* The results, given that the first columns hold the operands. */
 column run_program(machine *m, const frame *f);

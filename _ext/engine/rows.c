@@ -60,7 +60,7 @@ void write_rows(row_tile *t, const uint64_t *values) {
     }
 }
 
-void draw_part(row_tile *t, int number, const frame *f, uint64_t *const *operands, uint64_t *results) {
+void draw_part(row_tile *t, int number, const frame *f, const column *operands, uint64_t *results) {
     const recipe *part = t->job->recipe->parts[number];
     if (f->count > FEW_ELEMENTS && !t->machines[number]) {
         const int64_t most = smaller(t->most_rows * t->classes->length, FORMULA_BATCH);
@@ -69,15 +69,15 @@ void draw_part(row_tile *t, int number, const frame *f, uint64_t *const *operand
     machine *m = f->count > FEW_ELEMENTS ? t->machines[number] : NULL;
     for (size_t i = 0; !m && i < f->count; i++) {
         uint64_t own[MOST_OPERANDS];
-        for (int n = 0; n < part->operand_count; n++) own[n] = operands[n][i];
+        for (int n = 0; n < part->operand_count; n++) own[n] = operands[n].data[i & operands[n].mask];
         const block_counter origin = {t->job->block, f->offsets.data[i & f->offsets.mask]};
         results[i] = part->draw(&t->job->source, origin, index_at(f, i), own);
     }
     if (!m) return;
     uint64_t *const room = m->free;
     for (int n = 0; n < part->operand_count; n++) {
-        pad_group(operands[n], f->count);
-        m->columns[n] = (column){operands[n], SIZE_MAX};
+        if (operands[n].mask) pad_group(operands[n].data, f->count), m->columns[n] = operands[n];
+        else share_operand(m, n, operands[n].data[0]), forget_setup(m);
     }
     memcpy(results, run_program(m, f).data, f->count * sizeof *results);
     m->free = room;

@@ -17,7 +17,7 @@ static bool is_one_run(const row_tile *t) {
     return joined;
 }
 
-static void draw_masses(row_tile *t, uint64_t *parameters, uint64_t *masses) {
+static void draw_masses(row_tile *t, column parameters, uint64_t *masses) {
     const int64_t classes = t->classes->length, count = t->rows * classes;
     uint64_t *indices = t->lists[0], *offsets = t->lists[1];
     const bool is_run = is_one_run(t);
@@ -28,8 +28,13 @@ static void draw_masses(row_tile *t, uint64_t *parameters, uint64_t *masses) {
         if (is_run) indices[0] = t->indices[0] + done, offsets[0] = t->offsets[0];
         const frame f = {smaller(count - done, FORMULA_BATCH), is_run, {indices, SIZE_MAX},
                          {offsets, is_run ? 0 : SIZE_MAX}, 0};
-        draw_part(t, 0, &f, (uint64_t *[]){parameters + done}, masses + done);
+        const column own = {parameters.data + (done & parameters.mask), parameters.mask};
+        draw_part(t, 0, &f, &own, masses + done);
     }
+}
+
+static bool are_all_equal(const uint64_t *values, int64_t count) {
+    return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
 }
 
 /* In a row with no negative mass, the largest is given as 0, which leaves the masses as they are. */
@@ -45,8 +50,8 @@ static void weigh_masses(row_tile *t, real *masses, real *largest) {
     }
     for (int64_t done = 0; done < count; done += FORMULA_BATCH) {
         const frame f = {smaller(count - done, FORMULA_BATCH), true, {t->indices, 0}, {t->offsets, 0}, 0};
-        uint64_t *const operands[] = {(uint64_t *)masses + done, (uint64_t *)largest + done};
-        draw_part(t, 1, &f, operands, operands[0]);
+        const column operands[] = {{(uint64_t *)masses + done, SIZE_MAX}, {(uint64_t *)largest + done, SIZE_MAX}};
+        draw_part(t, 1, &f, operands, operands[0].data);
     }
 }
 
@@ -75,7 +80,8 @@ bool fill_shares(const fill_job *job, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row += t.rows) {
         read_rows(&t, end - row);
         if (rows_differ(job) || row == begin) read_vectors(&t, (real *)parameters);
-        draw_masses(&t, parameters, masses);
+        const bool is_symmetric = !rows_differ(job) && are_all_equal(parameters, t.classes->length);
+        draw_masses(&t, (column){parameters, is_symmetric ? 0 : SIZE_MAX}, masses);
         uint64_t signs = 0;
         for (int64_t i = 0; i < t.rows * t.classes->length; i++) signs |= masses[i];
         if (signs >> 63) weigh_masses(&t, (real *)masses, (real *)t.elements[2]);

@@ -63,7 +63,8 @@ enum { COUNTS, LEFTS, RIGHTS, INDICES, OFFSETS, PLACES };
 static void split_listed(row_tile *t, size_t count, int64_t span) {
     uint64_t *const *lists = t->lists, *counts = t->elements[COUNTS];
     const frame f = {count, false, {lists[INDICES], SIZE_MAX}, {lists[OFFSETS], SIZE_MAX}, 0};
-    draw_part(t, 0, &f, lists, lists[LEFTS]);
+    const column operands[] = {{lists[COUNTS], SIZE_MAX}, {lists[LEFTS], SIZE_MAX}, {lists[RIGHTS], SIZE_MAX}};
+    draw_part(t, 0, &f, operands, lists[LEFTS]);
     for (size_t i = 0; i < count; i++) {
         counts[lists[PLACES][i] - span] = lists[LEFTS][i];
         counts[lists[PLACES][i]] = lists[COUNTS][i] - lists[LEFTS][i];

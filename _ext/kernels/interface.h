@@ -113,8 +113,10 @@ typedef struct {
     /* `count` blocks from anywhere. */
     void (*gather)(const word_source *source, const block_counter *at, size_t count,
                    uint32_t *words, wanted_memory wanted);
-    /* The same for twice `vector_length` blocks, and no more. */
-    void (*gather_few)(const word_source *source, const block_counter *at, uint32_t *words);
+    /* For each element, its pair of words in the stream whose first block is `origin`. Without a mask,
+     * the indices count up from the first. It works in whole groups. */
+    void (*pairs)(const word_source *source, uint64_t origin, column indices, column offsets, size_t count,
+                  uint64_t *pairs);
 } cipher_kernels;
 
 typedef struct {

@@ -106,6 +106,7 @@ INLINE void scale_batch(const word_place *p, const uint32_t *first, size_t count
     const uint64_t shared = ranges[0];
     lemire_limit latest = {0, 0};
     if (is_shared) limit_for(&latest, shared);
+    if (is_shared && has_wide && shared <= UINT32_MAX) __builtin_unreachable();
     uint16_t rejected[BATCH_WORDS];
     size_t left = 0;
     for (size_t i = 0; i < count; i++) {
