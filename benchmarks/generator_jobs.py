@@ -17,7 +17,8 @@ def _same_call(name: str, count: int, target: float | None, method: str, *argume
     ours = on_each_isa(lambda: partial(getattr(opake.default_rng(0), method), *arguments))
     numpys = partial(getattr(np.random.default_rng(0), method), *arguments)
     targets = {"NumPy": target} if target else {}
-    return Job(f"rng.{name}", count, ours, {"NumPy": numpys}, targets, words=WORDS.get(name))
+    words = WORDS.get(name) if count > 1 else None
+    return Job(f"rng.{name}", count, ours, {"NumPy": numpys}, targets, words=words)
 
 
 def jobs() -> Iterator[Job]:
