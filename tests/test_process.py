@@ -176,6 +176,17 @@ def test_helpers_ignore_the_stack_size_of_python_threads():
     assert run(script).splitlines() == [LAST_OF_LARGE] * 5
 
 
+def test_draws_fit_the_smallest_stack_that_the_manual_allows():
+    script = """
+    from opake._self_check import mismatches
+    def draw():
+        print(mismatches(), len(permutation(opake.random.secret_key(), 2**22)))
+    threading.stack_size(2**18)
+    threading.Thread(target=draw).start()
+    """
+    assert run(script) == f"[] {2**22}"
+
+
 @pytest.mark.parametrize("patched_first", [False, True])
 def test_helpers_are_real_threads_under_gevent(patched_first):
     patch = "from gevent import monkey; monkey.patch_all()\n"

@@ -41,10 +41,10 @@ def sorted_order(
 def stable_order(words: NDArray[np.uint64]) -> NDArray[np.int64]:
     """A stable argsort, several times as fast as NumPy's where the words' top bits seldom tie."""
     index_mask = np.uint64((1 << (len(words) - 1).bit_length()) - 1)
-    packed = words & ~index_mask
-    packed |= np.arange(len(words), dtype=np.uint64)
-    packed.sort()
-    ties = np.flatnonzero(packed[1:] ^ packed[:-1] <= index_mask)
+    packed, spare = words & ~index_mask, np.arange(len(words), dtype=np.uint64)
+    packed |= spare
+    sampling.sort_words(packed, spare)
+    ties = np.flatnonzero(np.bitwise_xor(packed[1:], packed[:-1], out=spare[1:]) <= index_mask)
     packed &= index_mask
     order = packed.view(np.int64)
     if ties.size:

@@ -95,6 +95,15 @@ def test_words_that_nearly_tie_are_sorted_by_all_their_bits():
     assert_same_bits(stable_order(words), np.argsort(words, kind="stable"))
 
 
+@pytest.mark.parametrize("count", [1, 2, 16, 17, 2047, 2048, 70_000, 2**20 + 1])
+def test_words_are_sorted_however_they_cluster(count):
+    rng = np.random.default_rng(count)
+    even = rng.integers(2**64, size=count, dtype=np.uint64)
+    every_size = even >> rng.integers(64, size=count, dtype=np.uint64)
+    for words in even, every_size, even | np.uint64(2**64 - 2**30), np.zeros_like(even):
+        assert_same_bits(stable_order(words), np.argsort(words, kind="stable"))
+
+
 def test_folding_is_keyed_blake2b():
     first = hashlib.blake2b(b"snoise|", key=SECRET, digest_size=32).digest()
     second = hashlib.blake2b(b"i" + b"\xff" * 16 + b"|", key=first, digest_size=32).digest()

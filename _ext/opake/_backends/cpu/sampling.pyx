@@ -21,6 +21,9 @@ cdef extern from "sampling/permutation.h" nogil:
     void permute(const c.kernel_table *kernels, const c.word_source *source, uint64_t offset,
                  uint64_t n, permuted_positions at, size_t count, uint64_t *out)
 
+cdef extern from "sampling/word_sort.h" nogil:
+    void sort_in_place "sort_words"(uint64_t *words, uint64_t *spare, size_t count)
+
 cdef extern from "sampling/categorical.h" nogil:
     enum: CLASS_WINDOW
 
@@ -106,6 +109,12 @@ cdef class BestClasses(Task):
         cdef int64_t row
         for row in range(begin, begin + count):
             self.out[row] = best_class(&self.batch, self.requests + row)
+
+
+def sort_words(uint64_t[::1] words, uint64_t[::1] spare):
+    """NumPy's sort is four times as slow on Zen 4. `spare` is as long as `words`."""
+    with nogil:
+        sort_in_place(&words[0], &spare[0], words.shape[0])
 
 
 def count_buckets(const uint64_t[::1] words, int shift, uint32_t[::1] counts):
