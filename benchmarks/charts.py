@@ -14,7 +14,7 @@ HEADLINE = {
     "normal float64": ("Normals, float64", 1e3),
     "gamma(2.5) float64": ("gamma(2.5)", 1e3),
     "portable poisson(10)": ("poisson(10)", 1e3),
-    "portable SIR model": ("5,000 SIR epidemics, runs a second", 1e9),
+    "portable SIR model": ("SIR model, runs a second", 1e9),
 }
 OURS, THEIRS = "#1f6feb", "#9aa4b0"
 
