@@ -16,7 +16,6 @@ from opake._core.dtypes import TYPES
 from opake._core.formula import require
 from opake._distributions import PUBLIC
 from tests import draw_table, reference
-from tools import write_stubs
 
 ROOT = Path(__file__).parents[1]
 
@@ -53,11 +52,6 @@ def test_a_draw_has_a_summary_and_an_example_of_its_own(name):
     assert own.startswith("Draw ")
     assert f"{name}(key(" in own.partition("Examples")[2]
     assert getattr(opake.random, name).__doc__.startswith(own.splitlines()[0])
-
-
-def test_the_stubs_are_current():
-    for path, text in write_stubs.stubs().items():
-        assert path.read_text() == text, "run python -m tools.write_stubs"
 
 
 @pytest.mark.parametrize("name", ["opake", "opake.random", "opake.distributed", "opake.onnx"])

@@ -7,6 +7,7 @@ from pathlib import Path
 import opake.random
 from opake._distributions import PUBLIC
 from tests.draw_table import TYPES, plain_parameters
+from tools import write_stubs
 
 ROOT = Path(__file__).parents[1]
 
@@ -140,3 +141,8 @@ def test_the_types_are_precise_and_released_calls_still_pass(tmp_path):
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir=/dev/null", "sample.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.startswith("Success"), done.stdout + done.stderr
+
+
+def test_the_stubs_are_current():
+    for path, text in write_stubs.stubs().items():
+        assert path.read_text() == text, "run python -m tools.write_stubs"

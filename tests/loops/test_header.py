@@ -18,7 +18,8 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{opake.get_include()}
 
 
 def compiled(source, *command):
-    return subprocess.run([*command, *STRICT, "-"], input=source, text=True, capture_output=True)
+    words = [*command, *STRICT, "-"]
+    return subprocess.run(words, input=source + "\n", text=True, capture_output=True)
 
 
 def loop_over(function):

@@ -74,7 +74,8 @@ def test_the_wheel_holds_the_package_its_types_and_nothing_else(wheel):
 def test_the_sdist_holds_no_generated_code(sdist):
     with tarfile.open(sdist) as archive:
         names = {PurePath(*PurePath(member.name).parts[1:]) for member in archive}
-    native = {name for name in names if name.suffix in (".c", ".h", ".pyx", ".pxd", ".so")}
+    kinds = ".c", ".h", ".h.in", ".pyx", ".pxd", ".so"
+    native = {name for name in names if name.name.endswith(kinds)}
     assert native == {path.relative_to(ROOT) for path in ROOT.glob("_ext/**/*.*")}
 
 
