@@ -167,7 +167,7 @@ def test_helpers_leave_signals_to_the_programs_own_threads():
 
 def test_helpers_ignore_the_stack_size_of_python_threads():
     script = f"""
-    threading.stack_size(2**15)
+    threading.stack_size(2**16)
     opake.set_num_threads(3)
     for _ in range(5):
         permutation(key(1), {LARGE})

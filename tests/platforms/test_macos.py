@@ -16,15 +16,20 @@ MACH_O_64 = 0xFEEDFACF
 )
 def test_every_module_links(tmp_path_factory, checkout, platform, processor, cpu_type):
     folder = tmp_path_factory.mktemp(platform)
-    packages = "python=3.13=*_cp313", "numpy=2=py313*"
-    python = conda_environment(folder / "python", f"--platform={platform}", "--no-deps", *packages)
-    numpy_headers = python / "lib/python3.13/site-packages/numpy/_core/include"
+    python = conda_environment(
+        folder / "python", f"--platform={platform}", "--no-deps", "python=3.13"
+    )
+    wheels = f"--platform=macosx_14_0_{processor.replace('aarch64', 'arm64')}"
+    run(
+        *[sys.executable, "-m", "pip", "install", "numpy", "--only-binary=:all:", wheels],
+        *["--python-version=3.13", f"--target={folder}/packages"],
+    )
     zig = f"{sys.executable} -m ziglang cc --target={processor}-macos.11.0"
     run(
         *[sys.executable, "setup.py", "build_ext", "-b", folder / "lib", "-t", folder / "objects"],
         cwd=checkout,
         CC=zig,
-        CFLAGS=f"-I{python}/include/python3.13 -I{numpy_headers}",
+        CFLAGS=f"-I{python}/include/python3.13 -I{folder}/packages/numpy/_core/include",
         # With Python's own library there, the linker must find every symbol.
         LDSHARED=f"{zig} -shared {python}/lib/libpython3.13.dylib",
     )
