@@ -32,8 +32,7 @@ one_core = {max(all_cores)}
 os.sched_setaffinity(0, one_core)
 
 import opake  # noqa: E402
-from benchmarks import charts, report  # noqa: E402
-from benchmarks.sweep import sweep  # noqa: E402
+from benchmarks import report  # noqa: E402
 from benchmarks.timing import ISAS, measure  # noqa: E402
 
 
@@ -66,6 +65,8 @@ def save(group: str, rows: list[report.Row]) -> None:
     """Each group keeps the machine that it was measured on."""
     results = json.loads(RESULTS.read_text()) | {group: {"machine": machine(), "rows": rows}}
     if group == "keyed":
+        from benchmarks.sweep import sweep  # `--saved` works without torch
+
         results[group]["sweep"] = list(sweep())
     rounded = re.sub(
         r"(?<=: )\d+\.\d+", lambda found: f"{float(found[0]):.4g}", json.dumps(results)
@@ -74,6 +75,8 @@ def save(group: str, rows: list[report.Row]) -> None:
 
 
 def write_docs(results: dict[str, Any]) -> None:
+    from benchmarks import charts  # `--saved` works without matplotlib
+
     charts.speed_chart(results, ROOT / "docs/speed.png")
     charts.sweep_chart(results["keyed"], ROOT / "docs/sweep.png")
     page, marker = ROOT / "docs/performance.md", "<!-- results -->"
