@@ -1,4 +1,4 @@
-"""A shuffling sampler for data loaders, which imports no torch (docs/spec/sampling.md)."""
+"""A shuffling sampler for data loaders, which imports no torch."""
 
 from collections.abc import Iterator, Mapping, Sized
 from typing import Any

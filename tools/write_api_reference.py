@@ -7,6 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from tools import public_api
 
 FOLDER = public_api.ROOT / "docs/api"
@@ -21,6 +23,9 @@ SHOWN_TWINS = "gamma", "gamma_float64"
 
 #: A parameter that this many functions of a page describe alike is given once, at the top.
 SHARED_BY = 10
+
+#: Callers catch these, or pass them to NumPy. Other bases are internal.
+NAMED_BASES = Exception, np.random.Generator, np.random.BitGenerator
 
 Entry = tuple[str, str, str]
 
@@ -60,16 +65,34 @@ def _described(name: str, member: Any, shared: list[Entry]) -> list[str]:
     return parts
 
 
+def _link(label: str, heading: str) -> str:
+    return f"[{label}](#{heading.lower().replace('.', '')})"
+
+
+def _inheritance(member: Any, links: list[str]) -> list[str]:
+    """The bases that a user can name, and links to the members that stand under another class."""
+    packages = {base: base.__module__.split("._")[0] for base in getattr(member, "__bases__", ())}
+    bases = [
+        f"`{package}.{base.__name__}`".replace("builtins.", "")
+        for base, package in packages.items()
+        if issubclass(base, NAMED_BASES)
+    ]
+    lines = {"A subclass of": " and ".join(bases), "It also has": ", ".join(links)}
+    return [f"{start} {names}." for start, names in lines.items() if names]
+
+
 def _section(module: ModuleType) -> list[str]:
-    whole, brief, seen = [], [], set()
+    whole, brief, headings, inherited = [], [], {}, defaultdict(list)
     for name, member in public_api.members(module):
         summary = " ".join(public_api.sections(member)[""].split())
         function = getattr(member, "__func__", member)
         if any(words in summary for words in TWINS) and name not in SHOWN_TWINS:
             brief.append(f"- `{_signature(name, member)}`")
-        elif function not in seen:
+        elif headings.setdefault(function, name) == name:
             whole.append((name, member))
-            seen.add(function)
+        else:
+            owner, own = name.split(".")
+            inherited[owner].append(_link(own, headings[function]))
     counts = Counter(
         entry
         for _, member in whole
@@ -77,12 +100,12 @@ def _section(module: ModuleType) -> list[str]:
     )
     shared = [entry for entry, count in counts.items() if count >= SHARED_BY]
     parts = [f"## {module.__name__}", _prose(inspect.getdoc(module) or "")]
-    if tops := [f"[{name}](#{name.lower()})" for name, _ in whole if "." not in name]:
-        parts.append(", ".join(tops))
+    if tops := sorted((name for name, _ in whole if "." not in name), key=str.lower):
+        parts.append(", ".join(_link(name, name) for name in tops))
     if shared:
         parts += ["Unless a function says otherwise, its parameters mean this:", _list(shared)]
     for name, member in whole:
-        parts += _described(name, member, shared)
+        parts += _described(name, member, shared) + _inheritance(member, inherited[name])
     if brief:
         title = "### The other draws"
         parts += [
@@ -107,8 +130,9 @@ def pages() -> dict[Path, str]:
     ]
     texts["README"] = [
         "# API reference",
-        "An example uses the names of its own module without importing them. A method that several "
-        "classes inherit stands under the first.",
+        "An example uses the names of its own module without importing them. The guides describe "
+        "[the array that a draw on a GPU returns](../gpu.md#a-new-array), and "
+        "[`RESERVED_TAGS`](../keys.md#strings-name-the-use-integers-count).",
         "\n".join(["| Module | |", "|---|---|", *rows]),
     ]
     return {

@@ -47,7 +47,8 @@ def permutation(
     region : slice, int or array of ints, optional
         Return only these positions, at the cost of those alone if `n` is above 256. An array
         may have any shape, repeat positions, and count from the end. Under a secret key each call
-        takes time in proportion to `n`, so keep the whole order if you will read it often.
+        takes time in proportion to `n`, so keep the whole order if you will read it often. More
+        than a sixteenth of that order needs up to ``33 * n`` bytes for its sort.
 
     Returns
     -------
