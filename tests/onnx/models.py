@@ -1,4 +1,4 @@
-"""Small models, the ways to run them, and what tests/reference.py expects of them."""
+"""Small models, the ways to run them, and what tests/reference expects of them."""
 
 import ctypes
 import math

@@ -1,4 +1,4 @@
-"""Each operator against tests/reference.py: in the evaluator, and lowered on onnxruntime."""
+"""Each operator against tests/reference: in the evaluator, and lowered on onnxruntime."""
 
 import json
 from pathlib import Path

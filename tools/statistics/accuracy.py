@@ -1,6 +1,6 @@
 """Measures the error of the stream's ln, sin and cos. See docs/statistics.md.
 
-float32 is covered in full through tests/reference.py, which the tests hold equal to every kernel,
+float32 is covered in full through tests/reference, which the tests hold equal to every kernel,
 bit for bit. float64 is sampled from the real kernels.
 """
 
