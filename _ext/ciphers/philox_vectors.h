@@ -3,7 +3,8 @@
 #include "kernels/floats.h"
 #include "lanes.h"
 
-enum { STEP_BLOCKS = PHILOX_WAYS * LANES };
+/* The last blocks take narrow steps, unless they nearly fill a whole one. */
+enum { STEP_BLOCKS = PHILOX_WAYS * LANES, NARROW_WAYS = 2, NARROW_BLOCKS = NARROW_WAYS * LANES };
 _Static_assert(BATCH_BLOCKS % STEP_BLOCKS == 0, "a whole batch must not write past its end");
 
 /* Hides how a value was made. Otherwise the compiler regroups the XORs and puts two of them
@@ -19,7 +20,6 @@ INLINE u32v settled(u32v value) {
  * A way makes GROUPS cache lines of words, and eight of its rounds are enough to ask for them. */
 INLINE void prefetch_share(wanted_memory wanted, size_t done, int tick) {
     enum { PERIOD = 8 / GROUPS };
-    if (tick >= 8 * PHILOX_WAYS) return;
     const size_t at = 16 * done + tick / PERIOD * CACHE_LINE;
     if (tick % PERIOD == 0) __builtin_prefetch((void *)(wanted.first + at), 0, 3);
     if (tick % PERIOD == PERIOD / 2) __builtin_prefetch((void *)(wanted.second + at), 0, 2);
@@ -41,13 +41,13 @@ INLINE block_lanes one_round(const philox_round_keys *restrict key, int r, block
 
 /* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
  * orders, so after an even number c0 and c2 are straight again. */
-INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, transform_id transform,
-                    void *restrict out, wanted_memory wanted, size_t done) {
-    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(PHILOX_WAYS) {
-        prefetch_share(wanted, done, r * PHILOX_WAYS + k);
+INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, const int ways,
+                    transform_id transform, void *restrict out, wanted_memory wanted, size_t done) {
+    _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(ways) {
+        if (r < 8) prefetch_share(wanted, done, r * ways + k);
         x[k] = one_round(key, r, x[k]);
     }
-    EACH(PHILOX_WAYS) {
+    EACH(ways) {
         block_lanes y = transpose((block_lanes){x[k].c0, turn(x[k].c1), x[k].c2, turn(x[k].c3)});
         char *step = (char *)out + 16 * done;
         store(step, 4 * k, finished(transform, y.c0));
@@ -57,17 +57,24 @@ INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, trans
     }
 }
 
+INLINE void run_step(const philox_round_keys *restrict key, block_counter first, u32v low, const int ways,
+                     transform_id transform, void *restrict out, wanted_memory wanted, size_t done) {
+    block_lanes x[PHILOX_WAYS];
+    EACH(ways) x[k] = (block_lanes){
+        low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
+        SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
+    encrypt(key, x, ways, transform, out, wanted, done);
+}
+
 /* Only c0 varies, so the compiler lifts half of the first two rounds out of the loop. */
 INLINE void run(const philox_round_keys *restrict key, block_counter first, size_t count,
                 transform_id transform, void *restrict out, wanted_memory wanted) {
     u32v low = lane_numbers() + (uint32_t)first.block;
-    for (size_t done = 0; done < count; done += STEP_BLOCKS, low += (uint32_t)STEP_BLOCKS) {
-        block_lanes x[PHILOX_WAYS];
-        EACH(PHILOX_WAYS) x[k] = (block_lanes){
-            low + (uint32_t)(k * LANES), SPLAT(u32v, (uint32_t)(first.block >> 32)),
-            SPLAT(u32v, (uint32_t)first.offset), SPLAT(u32v, (uint32_t)(first.offset >> 32))};
-        encrypt(key, x, transform, out, wanted, done);
-    }
+    size_t done = 0;
+    for (; done + STEP_BLOCKS - NARROW_BLOCKS < count; done += STEP_BLOCKS, low += (uint32_t)STEP_BLOCKS)
+        run_step(key, first, low, PHILOX_WAYS, transform, out, wanted, done);
+    for (; done < count; done += NARROW_BLOCKS, low += (uint32_t)NARROW_BLOCKS)
+        run_step(key, first, low, NARROW_WAYS, transform, out, wanted, done);
 }
 
 #define RUN(name, transform)                                                             \
@@ -80,17 +87,23 @@ RUN(run_bits32, BITS_32)
 RUN(run_uniform32, UNIFORM_32)
 RUN(run_uniform64, UNIFORM_64)
 
+INLINE void gather_step(const philox_round_keys *restrict key, const block_counter *at, const int ways,
+                        uint32_t *restrict words, wanted_memory wanted, size_t done) {
+    block_lanes x[PHILOX_WAYS];
+    EACH(ways) {
+        x[k] = counter_lanes(at + done + k * LANES);
+        x[k].c1 = turn(x[k].c1);
+        x[k].c3 = turn(x[k].c3);
+    }
+    encrypt(key, x, ways, BITS_32, words, wanted, done);
+}
+
 static void gather(const word_source *restrict source, const block_counter *at, size_t count,
                    uint32_t *restrict words, wanted_memory wanted) {
-    for (size_t done = 0; done < count; done += STEP_BLOCKS) {
-        block_lanes x[PHILOX_WAYS];
-        EACH(PHILOX_WAYS) {
-            x[k] = counter_lanes(at + done + k * LANES);
-            x[k].c1 = turn(x[k].c1);
-            x[k].c3 = turn(x[k].c3);
-        }
-        encrypt(&source->philox, x, BITS_32, words, wanted, done);
-    }
+    size_t done = 0;
+    for (; done + STEP_BLOCKS - NARROW_BLOCKS < count; done += STEP_BLOCKS)
+        gather_step(&source->philox, at, PHILOX_WAYS, words, wanted, done);
+    for (; done < count; done += NARROW_BLOCKS) gather_step(&source->philox, at, NARROW_WAYS, words, wanted, done);
 }
 
 /* Vector `n` of a column. One without a mask gives its first value, plus `step` for each element. */

@@ -50,12 +50,13 @@ static inline void count_up(block_counter *counters, block_counter first, int co
 }
 
 /* Each of these adds as many of `count` elements as fit, and returns how many. */
-static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count) {
+static inline int add_consecutive(batch *b, const uint64_t *at, int64_t count, bool is_last) {
     const fill_job *job = b->job;
     const int shift = b->block_shift, lane = (int)(at[INDEX] & ((1u << shift) - 1));
     const block_counter first = counter_at(b, at);
-    /* A row that fills a batch gets its own, whose counters need not be written out. */
-    if (count + lane >= BATCH_BLOCKS << shift) {
+    /* A row that fills a batch, or has none to share one with, needs no counters written out. */
+    const bool is_alone = is_last && b->piece_count == 0 && count > FEW_BLOCKS << shift;
+    if (is_alone || count + lane >= BATCH_BLOCKS << shift) {
         batch_flush(b);
         b->is_run = can_run_from(first.block);
     }
@@ -150,7 +151,8 @@ void fill_by_transform(const fill_job *job, int64_t begin, int64_t end) {
         int64_t count = smaller(left, left_in_row(&c, job));
         int64_t taken = one_pass ? write_in_one_pass(&b, c.at, count) : 0;
         if (!taken)
-            taken = b.consecutive ? add_consecutive(&b, c.at, count) : add_scattered(&b, c.at, count);
+            taken = b.consecutive ? add_consecutive(&b, c.at, count, count == left)
+                                  : add_scattered(&b, c.at, count);
         if (b.is_run || b.block_count >= BATCH_BLOCKS) batch_flush(&b);
         left -= taken;
         cursor_step(&c, job, taken);

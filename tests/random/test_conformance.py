@@ -113,6 +113,20 @@ def test_long_rows_keep_within_their_ends(isa, draw, dtype, before_carry, length
 
 
 @pytest.mark.parametrize(
+    ("draw", "parameters"), [("bits", {}), ("integers", {"low": 0, "high": 2**31 + 1})]
+)
+@pytest.mark.parametrize(("start", "step"), [(0, 1), (3, 1), (2**34 - 50, 1), (0, 4)])
+def test_a_lone_row_may_end_at_any_block_of_a_batch(each_isa, draw, parameters, start, step):
+    for blocks in range(1, 200):
+        region = (slice(start, start + 4 * blocks, step),)
+        # A new stream each time, so that words left on the stack are wrong.
+        case = Case(draw, "uint32", 5, (2**40,), blocks, region, parameters)
+        expected = case.expected()
+        for _ in each_isa():
+            assert_same_bits(case.run(), expected)
+
+
+@pytest.mark.parametrize(
     ("draw", "dtype"),
     [("bits", "uint32"), ("bits", "uint64"), ("normal", "float16"), ("bernoulli", "bool")],
 )
