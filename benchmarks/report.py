@@ -90,7 +90,9 @@ def rows_by_name(results: dict[str, Any]) -> dict[str, Row]:
 def summary(results: dict[str, Any]) -> str:
     rows = rows_by_name(results)
     isas = list(rows[SUMMARY[0][0]]["opake"])
-    setups = dict.fromkeys(_setup(group["machine"]) for group in results.values())
+    names = {name for name, _, _ in SUMMARY}
+    shown = [each for each in results.values() if any(r["name"] in names for r in each["rows"])]
+    setups = dict.fromkeys(_setup(group["machine"]) for group in shown)
     lines = [f"Measured on {'; and '.join(setups)}.", ""]
     lines += [f"| Job | Nanoseconds | Peer | Speed-up on {' | On '.join(isas)} |"]
     lines += [f"|---|--:|---|{'--:|' * len(isas)}"]
