@@ -3,7 +3,7 @@
 from opake._backends.cuda.variants import Variant, formula_type, stored_type
 from opake._core.dtypes import TYPES
 from opake._distributions import PUBLIC
-from tests.draw_table import FLOATS, FORMULAS, TUNED_ROWS
+from tests.support.draw_table import FLOATS, FORMULAS, TUNED_ROWS
 
 _FORMS = {
     "bits": ["standard"],

@@ -14,7 +14,7 @@ from opake.exceptions import ConfigurationError, OpakeError
 from opake.random import bits, key
 from tests import reference
 from tests.cuda import fake_assembler
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 
 @pytest.fixture

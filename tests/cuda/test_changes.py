@@ -10,7 +10,7 @@ from opake._planning.plan import plan, run
 from opake.random import key
 from tests import reference
 from tests.cuda.machine import Graph, Memory, new_stream, storable
-from tests.draw_table import FLOATS, assert_same_bits
+from tests.support.draw_table import FLOATS, assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("gpu")
 

@@ -15,7 +15,7 @@ from opake.random import add_normal, bits, integers, key, normal, uniform
 from tests import reference
 from tests.cuda.kernel_table import contiguous_variants, strided_variants
 from tests.cuda.machine import Memory, storable
-from tests.draw_table import (
+from tests.support.draw_table import (
     FLOATS,
     FORMULAS,
     TUNED,

@@ -13,7 +13,7 @@ from opake.exceptions import ConfigurationError, OpakeError
 from opake.random import add_normal, bernoulli, key, normal
 from tests import reference
 from tests.cuda.machine import Foreign, new_stream
-from tests.draw_table import TYPES, assert_same_bits
+from tests.support.draw_table import TYPES, assert_same_bits
 
 KEY = key(11)
 NORMALS = reference.normal(11, 0, reference.indices((3, 5)))

@@ -20,8 +20,8 @@ from opake.random import key
 from tests import reference
 from tests.cuda.machine import Memory
 from tests.cuda.test_kernels import check_exact_arithmetic
-from tests.draw_table import assert_same_bits, seeds
-from tests.scalar_table import (
+from tests.support.draw_table import assert_same_bits, seeds
+from tests.support.scalar_table import (
     COUNT,
     DISTINCT,
     FIRST,

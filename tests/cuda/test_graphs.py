@@ -16,7 +16,7 @@ from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.random import add_normal, key, normal, uniform
 from tests import reference
 from tests.cuda.machine import Graph, Memory, new_stream
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 KEY, INDEX = key(11), np.arange(100)
 NORMALS = reference.normal(11, 0, INDEX)

@@ -11,7 +11,7 @@ from opake.exceptions import ConfigurationError
 from opake.random import add_normal, integers, key, normal
 from tests import reference
 from tests.cuda.test_device_functions import EXAMPLE
-from tests.draw_table import FLOATS, assert_same_bits
+from tests.support.draw_table import FLOATS, assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("real_gpu")
 

@@ -14,7 +14,7 @@ from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.random import add_normal, key, normal, uniform
 from tests import reference
 from tests.cuda.machine import Foreign, Memory, new_stream, storable
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 KEY = key(11)
 INDEX = np.arange(100)

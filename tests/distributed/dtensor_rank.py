@@ -25,7 +25,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, normal
 from opake.torch import init_
 from tests import reference
-from tests.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, plain_parameters
+from tests.support.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, plain_parameters
 
 # Even, uneven, too short for some ranks to get anything, and empty.
 SHAPES = [(12, 24), (7, 5), (1, 2), (5, 3, 9), (0, 3)]

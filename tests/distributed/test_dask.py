@@ -22,8 +22,9 @@ import opake.random
 from opake.distributed import dask_array
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, categorical, exponential, integers, key, normal, permutation
-from tests import draw_table, reference
-from tests.draw_table import Case, assert_same_bits
+from tests import reference
+from tests.support import draw_table
+from tests.support.draw_table import Case, assert_same_bits
 
 
 @pytest.fixture(autouse=True)

@@ -20,8 +20,8 @@ from tests import reference
 from tests.cuda.conftest import _private_cache, fake, gpu, kernel_directory  # noqa: F401
 from tests.cuda.machine import Memory, storable
 from tests.dpftrl.test_strategies import STEPS, STRATEGIES, worst_case
-from tests.draw_table import FLOATS, SECRET, assert_same_bits, key_for
 from tests.reference.samplers import folded
+from tests.support.draw_table import FLOATS, SECRET, assert_same_bits, key_for
 
 TAG = "opake.dpftrl.mf_gaussian"
 EACH_FORM = pytest.mark.parametrize("name", ["bisr", "bsr", "blt"])

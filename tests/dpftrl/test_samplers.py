@@ -17,8 +17,8 @@ from opake.dpftrl.sampling import BallsInBinsSampler, BMinSepSampler, CyclicPois
 from opake.dpsgd.sampling import KOutOfTSampler
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key
-from tests.draw_table import SECRET, key_for, secrets, seeds
 from tests.reference import samplers as reference
+from tests.support.draw_table import SECRET, key_for, secrets, seeds
 
 CLASSES = {
     "balls_in_bins": BallsInBinsSampler,

@@ -10,8 +10,8 @@ from scipy import stats
 from opake.dpsgd.clipping import ClippingState, adaptive_clipping
 from opake.exceptions import ConfigurationError, InputTypeError
 from tests import reference
-from tests.draw_table import SECRET, key_for
 from tests.reference.samplers import folded
+from tests.support.draw_table import SECRET, key_for
 
 
 def made(seed=7, **options):

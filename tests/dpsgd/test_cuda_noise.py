@@ -7,7 +7,7 @@ from opake.exceptions import ConfigurationError
 from tests.cuda.conftest import _private_cache, fake, gpu, kernel_directory  # noqa: F401
 from tests.cuda.machine import Memory
 from tests.dpsgd.test_noise import expected, gradient, noised
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("gpu")
 

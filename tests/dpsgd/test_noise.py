@@ -21,7 +21,7 @@ from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key
 from tests import reference
-from tests.draw_table import FLOATS, assert_same_bits, seeds
+from tests.support.draw_table import FLOATS, assert_same_bits, seeds
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
 Pair = namedtuple("Pair", "z a")

@@ -24,7 +24,7 @@ from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key
 from tests import reference
-from tests.draw_table import seeds
+from tests.support.draw_table import seeds
 
 STORED = Path(__file__).parents[1] / "data" / "stored"
 

@@ -10,7 +10,7 @@ from scipy import stats
 import opake
 from opake.random import key
 from tests import reference
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 
 def twins():

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import opake
 from opake import Generator, Philox4x32
-from tests.draw_table import INTEGERS, seeds
+from tests.support.draw_table import INTEGERS, seeds
 
 sizes = st.sampled_from([None, (), 0, 1, 2, 16, 255, 257, (3, 333), 5001, (2, 9001)])
 

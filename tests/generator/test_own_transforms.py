@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import opake
 from opake.random import key
 from tests import reference
-from tests.draw_table import FLOATS, assert_same_bits
+from tests.support.draw_table import FLOATS, assert_same_bits
 
 METHODS = {
     "random": reference.uniform,

@@ -12,8 +12,8 @@ from opake import Philox4x32
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key, uniform
 from tests import reference
-from tests.draw_table import assert_same_bits, layouts, offsets, seeds
-from tests.fresh_interpreter import run
+from tests.support.draw_table import assert_same_bits, layouts, offsets, seeds
+from tests.support.fresh_interpreter import run
 
 # Some are just before a carry in the block number, or before the position wraps.
 positions = st.builds(

@@ -15,8 +15,8 @@ import opake
 from opake import Philox4x32, PortableGenerator, portable_rng
 from opake.random import key
 from tests import reference
-from tests.draw_table import INTEGERS, assert_same_bits, seeds
 from tests.generator.portable_reference import FORMULAS, KEYED_NAMES, Reader
+from tests.support.draw_table import INTEGERS, assert_same_bits, seeds
 
 #: Frozen in opake.Generator already.
 SHARED = {"random", "uniform", "standard_normal", "normal", "standard_exponential", "exponential"}

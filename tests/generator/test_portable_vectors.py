@@ -9,8 +9,8 @@ from scipy import stats
 import opake
 from opake.random import key
 from tests import reference
-from tests.draw_table import assert_same_bits
 from tests.laws.goodness import SIGNIFICANCE, chi_square
+from tests.support.draw_table import assert_same_bits
 
 CALLS = {
     "dirichlet": {"alpha": [0.001, 1.0, 2.5]},

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import opake
-from tests.fresh_interpreter import run
+from tests.support.fresh_interpreter import run
 
 # Python's handlers run on the main thread, where NumPy's newer lock would let them in again. So the
 # handler has another thread read the state, which waits for either kind of lock.

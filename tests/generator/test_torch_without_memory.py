@@ -1,6 +1,6 @@
 """A tensor whose storage is freed is refused as data in any method that is opake's own."""
 
-from tests.fresh_interpreter import run
+from tests.support.fresh_interpreter import run
 
 
 def test_no_argument_can_crash():

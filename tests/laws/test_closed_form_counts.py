@@ -8,8 +8,8 @@ from scipy import special, stats
 import opake.random
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import geometric, key, logseries, rademacher, zipf
-from tests.draw_table import TYPES
 from tests.laws.goodness import COUNT, SIGNIFICANCE, assert_follows, chi_square, fit
+from tests.support.draw_table import TYPES
 
 TOP = 2**64 - 1
 

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import opake.random
-from tests.draw_table import assert_same_bits
 from tests.laws.goodness import ulps
 from tests.reference import counts
+from tests.support.draw_table import assert_same_bits
 
 RNG = np.random.default_rng(0)
 

@@ -10,8 +10,8 @@ from scipy import special, stats
 from opake.exceptions import ConfigurationError
 from opake.random import dirichlet, key, multinomial
 from tests import reference
-from tests.draw_table import assert_same_bits
 from tests.laws.goodness import SIGNIFICANCE, assert_follows, chi_square
+from tests.support.draw_table import assert_same_bits
 
 COUNT = 2**17
 

@@ -9,8 +9,16 @@ import pytest
 
 import opake
 from tests import reference
-from tests.draw_table import assert_same_bits
-from tests.scalar_table import COUNT, FIRST, FUNCTIONS, OFFSET, SEED, invalid_call, valid_calls
+from tests.support.draw_table import assert_same_bits
+from tests.support.scalar_table import (
+    COUNT,
+    FIRST,
+    FUNCTIONS,
+    OFFSET,
+    SEED,
+    invalid_call,
+    valid_calls,
+)
 
 # With fused multiply-adds on offer, as -march=native gives them to most users.
 NATIVE = ["-march=native"] if platform.machine() == "x86_64" else []

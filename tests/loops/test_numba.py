@@ -16,8 +16,8 @@ import opake.numba as draws
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key
 from tests import reference
-from tests.draw_table import assert_same_bits
-from tests.scalar_table import (
+from tests.support.draw_table import assert_same_bits
+from tests.support.scalar_table import (
     COUNT,
     DISTINCT,
     FIRST,

@@ -10,20 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 EXTENSION_TESTS = ["tests/random/test_*.py", "tests/generator/test_*.py"]
-NEED_OTHER_LIBRARIES = [
-    "test_torch*.py",
-    "test_consumers.py",
-    "test_inputs.py",
-    "test_layers.py",
-    "test_typing.py",
-    "test_doc*.py",
-    "test_main.py",
-    "test_epoch_sampler.py",
-    "test_reserved_tags.py",
-    "test_secrecy.py",
-    "test_opacus.py",
-    "test_training_examples.py",
-]
+NEED_OTHER_LIBRARIES = ["test_torch*.py", "test_consumers.py", "test_inputs.py", "test_typing.py"]
 
 
 def run(*command, cwd=ROOT, **variables):

@@ -21,7 +21,10 @@ from opake._backends.emitters.c_sources import write_headers
 from opake._core.transforms import TRANSFORMS
 from opake._distributions import DISTRIBUTIONS
 from tests import reference
-from tests.draw_table import (
+from tests.platforms.driver import Driver
+from tests.platforms.installs import ROOT, run
+from tests.random.test_known_answers import reference_digest
+from tests.support.draw_table import (
     FLOATS,
     FORMULAS,
     TUNED,
@@ -32,9 +35,6 @@ from tests.draw_table import (
     seeds,
     widest_type,
 )
-from tests.platforms.driver import Driver
-from tests.platforms.installs import ROOT, run
-from tests.random.test_known_answers import reference_digest
 
 SEED, OFFSET = _self_check.SEED, _self_check.OFFSET
 

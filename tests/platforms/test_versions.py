@@ -14,7 +14,8 @@ from tests.platforms.installs import (
 
 GROUPS = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]
 TOOLS = [*GROUPS["core-test"], "onnx", "onnxruntime"]
-TESTS = [*EXTENSION_TESTS, "tests/test_*.py", "tests/onnx/test_*.py"]
+FOLDERS = "arrays", "auditing", "cpu", "distributions", "onnx", "stored"
+TESTS = [*EXTENSION_TESTS, *[f"tests/{folder}/test_*.py" for folder in FOLDERS]]
 VERSIONS = "import sys, numpy; print(sys.version.split()[0], numpy.__version__)"
 
 
@@ -35,7 +36,7 @@ def test_the_oldest_numpy_runs_a_wheel_built_against_the_newest(wheel, tmp_path)
 
 
 def test_free_threaded_python_3_14_with_the_newest_numpy(sdist, tmp_path):
-    """tests/test_shared_state.py checks there that the GIL stays off."""
+    """tests/cpu/test_shared_state.py checks there that the GIL stays off."""
     base = conda_environment(tmp_path / "base", "python-freethreading=3.14") / "bin/python"
     tools = set(TOOLS) - {"gevent"}  # which has no free-threaded build
     python = new_venv(tmp_path / "venv", sdist, *tools, python=base)

@@ -11,7 +11,7 @@ import opake.random
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import add_normal, bernoulli, bits, exponential, integers, key, normal, uniform
 from tests import reference
-from tests.draw_table import TYPES, assert_same_bits, offsets, plain_parameters, seeds
+from tests.support.draw_table import TYPES, assert_same_bits, offsets, plain_parameters, seeds
 
 KEY = key(11)
 NAN, INF = float("nan"), float("inf")

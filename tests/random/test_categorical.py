@@ -13,7 +13,7 @@ from scipy import special, stats
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, categorical, key
 from tests import reference
-from tests.draw_table import FLOATS, assert_same_bits, layouts, offsets, seeds
+from tests.support.draw_table import FLOATS, assert_same_bits, layouts, offsets, seeds
 
 
 @st.composite

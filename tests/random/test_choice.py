@@ -9,7 +9,7 @@ from scipy import stats
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import WeightedTable, choice, key
 from tests import reference
-from tests.draw_table import SECRET, key_for
+from tests.support.draw_table import SECRET, key_for
 
 KEYS = pytest.mark.parametrize("seed", [7, SECRET], ids=["plain", "secret"])
 

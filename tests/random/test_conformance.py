@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import opake
 from opake.random import add_normal, key
 from tests import reference
-from tests.draw_table import (
+from tests.support.draw_table import (
     FLOATS,
     FORMULAS,
     ROWS,

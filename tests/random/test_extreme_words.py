@@ -8,8 +8,8 @@ import pytest
 
 from opake.random import bernoulli, bits, key, normal, uniform
 from tests import reference
-from tests.draw_table import FLOATS, TUNED_ROWS, Case, assert_same_bits, plain_parameters
 from tests.reference import LOW, M0, M1
+from tests.support.draw_table import FLOATS, TUNED_ROWS, Case, assert_same_bits, plain_parameters
 
 ZEROS, ONES = (0, 0, 0, 0), (LOW, LOW, LOW, LOW)
 

@@ -25,8 +25,8 @@ from opake.random import (
     split,
 )
 from tests import reference
-from tests.draw_table import VECTORS, assert_same_bits, plain_parameters
-from tests.fresh_interpreter import run
+from tests.support.draw_table import VECTORS, assert_same_bits, plain_parameters
+from tests.support.fresh_interpreter import run
 
 KEY = key(11)
 

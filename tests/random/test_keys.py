@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RESERVED_TAGS, RngKey, fold_in, key, normal, random_key, split
 from tests import reference
-from tests.draw_table import seeds
+from tests.support.draw_table import seeds
 
 foldable = st.integers(-(2**127), 2**127 - 1) | st.text()
 

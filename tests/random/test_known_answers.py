@@ -12,7 +12,7 @@ import opake
 from opake import _self_check
 from opake.random import bits, fold_in, key, uniform
 from tests import reference
-from tests.draw_table import offsets, seeds
+from tests.support.draw_table import offsets, seeds
 
 ANSWERS = json.loads((Path(__file__).parents[1] / "data" / "known-answers.json").read_text())
 

@@ -9,7 +9,7 @@ import opake
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import gumbel, key, sample_logits
 from tests import reference
-from tests.draw_table import key_for, secrets, seeds
+from tests.support.draw_table import key_for, secrets, seeds
 
 SHAPES = {
     "noise": lambda rng, n: rng.normal(0, 3, n),

@@ -8,7 +8,7 @@ import opake
 from opake.exceptions import ConfigurationError
 from opake.random import add_normal, bernoulli, categorical, gamma, integers, key, normal, uniform
 from tests import reference
-from tests.draw_table import INTEGERS, assert_same_bits
+from tests.support.draw_table import INTEGERS, assert_same_bits
 
 KEY = key(11)
 SWAPPED = [np.dtype(name).newbyteorder() for name in ("f2", "f4", "f8", "i2", "u4", "i8")]

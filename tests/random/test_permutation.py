@@ -13,7 +13,7 @@ import opake
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import RngKey, key, permutation
 from tests import reference
-from tests.draw_table import assert_same_bits, offsets, seeds
+from tests.support.draw_table import assert_same_bits, offsets, seeds
 
 SIGNIFICANCE = 1e-5
 

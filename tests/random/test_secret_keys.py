@@ -26,7 +26,7 @@ from opake.random import (
 )
 from opake.random._sorted_orders import stable_order
 from tests import reference
-from tests.draw_table import SECRET, TYPES, assert_same_bits, cases, secrets, seeds
+from tests.support.draw_table import SECRET, TYPES, assert_same_bits, cases, secrets, seeds
 
 KEY = SecretKey.from_bytes(SECRET)
 

@@ -7,7 +7,7 @@ import pytest
 
 import opake.random
 from opake.random import RngKey, key
-from tests.draw_table import TYPES, assert_same_bits, examples, repeated
+from tests.support.draw_table import TYPES, assert_same_bits, examples, repeated
 
 KEY = key(11)
 SHAPES = [None, None, (), 1, 5, np.int64(8), (8,), (3, 8), (8, 3), 0, -1, True, (2,) * 9, 4097]

@@ -19,8 +19,8 @@ from opake.random import (
     uniform,
 )
 from tests import reference
-from tests.draw_table import FLOATS, TYPED_ROWS, Case, assert_same_bits, plain_parameters
-from tests.fresh_interpreter import run
+from tests.support.draw_table import FLOATS, TYPED_ROWS, Case, assert_same_bits, plain_parameters
+from tests.support.fresh_interpreter import run
 
 KEY = key(4)
 

@@ -9,7 +9,7 @@ from opake.exceptions import ConfigurationError
 from opake.random import fold_in, key, normal
 from opake.torch import init_
 from tests import reference
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 KEY = key(7)
 LAYERS = {

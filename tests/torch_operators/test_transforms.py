@@ -10,7 +10,7 @@ import opake.torch as ops
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key
 from tests import reference
-from tests.draw_table import assert_same_bits
+from tests.support.draw_table import assert_same_bits
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 

@@ -12,7 +12,7 @@ import opake.torch as ops
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, secret_key
 from tests import reference
-from tests.draw_table import FLOATS, TYPES, VECTORS, assert_same_bits, cases, seeds
+from tests.support.draw_table import FLOATS, TYPES, VECTORS, assert_same_bits, cases, seeds
 
 KEY = key(7)
 

@@ -7,7 +7,7 @@ from opake.dpftrl import noise, sampling
 from opake.dpsgd.clipping import adaptive_clipping
 from opake.dpsgd.noise import gaussian_noise, paired_gaussian_noise
 from opake.dpsgd.sampling import KOutOfTSampler, PoissonSampler
-from tests.draw_table import SECRET, key_for
+from tests.support.draw_table import SECRET, key_for
 
 DATA, PLAIN, HIDDEN, X = range(300), key_for(7), key_for(SECRET), np.zeros(3)
 SETTINGS = {"noise_multiplier": 1.5, "max_norm": 2}

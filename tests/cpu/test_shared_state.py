@@ -14,7 +14,7 @@ import opake
 from opake.dpsgd.sampling import PoissonSampler
 from opake.random import WeightedTable, choice, fold_in, gamma, key, normal, poisson, secret_key
 from tests import reference
-from tests.fresh_interpreter import run
+from tests.support.fresh_interpreter import run
 
 THREADS = 4
 GENERATORS = [opake.default_rng, opake.portable_rng]

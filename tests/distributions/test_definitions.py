@@ -15,9 +15,10 @@ from opake._core.distribution import Parameter, distribution
 from opake._core.dtypes import TYPES
 from opake._core.formula import require
 from opake._distributions import PUBLIC
-from tests import draw_table, reference
+from tests import reference
+from tests.support import draw_table
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 # Found by their form, so that a draw that was written by hand would show.
 DRAWS = [

@@ -8,7 +8,7 @@ from opake.auditing import coin_flip
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key
 from tests import reference
-from tests.draw_table import key_for
+from tests.support.draw_table import key_for
 
 
 def test_the_values_at_any_size():

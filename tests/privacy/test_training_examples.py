@@ -13,9 +13,9 @@ from opacus.accountants import PRVAccountant
 
 import opake.random
 from tests import reference
-from tests.draw_table import SECRET, key_for
+from tests.support.draw_table import SECRET, key_for
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def run(example, *arguments):

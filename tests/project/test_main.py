@@ -28,7 +28,7 @@ def report(monkeypatch, capsys):
 def test_it_describes_and_checks_this_machine(monkeypatch):
     monkeypatch.setenv("OPAKE_NUM_THREADS", "1")
     command = [sys.executable, "-m", "opake"]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert (result.returncode, result.stderr) == (0, "")
     assert f"opake {opake.__version__}" in result.stdout
     assert f"instruction set: {engine.current_isa()}\n" in result.stdout
@@ -46,7 +46,7 @@ def test_it_needs_no_extra():
         runpy.run_module("opake", run_name="__main__")
     """
     command = [sys.executable, "-c", script]
-    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
+    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
     assert result.returncode == 0, result.stdout + result.stderr
     assert f"cpu, portable: {MATCH}\n" in result.stdout
     assert "Install the `cuda` extra" in result.stdout

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.fresh_interpreter import run
+from tests.support.fresh_interpreter import run
 from tools import public_api, write_api_reference
 
 MODULES = public_api.modules()

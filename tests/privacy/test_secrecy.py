@@ -15,8 +15,8 @@ from opake import auditing, data, dpftrl, dpsgd, random
 from opake.distributed import dask_array
 from opake.exceptions import OpakeError
 from tests import reference
-from tests.draw_table import SECRET, assert_same_bits
-from tests.test_reserved_tags import MODEL
+from tests.privacy.test_reserved_tags import MODEL
+from tests.support.draw_table import SECRET, assert_same_bits
 
 KEY, DATA, X = random.SecretKey(SECRET), range(300), np.zeros(3)
 NOISE = {"noise_multiplier": 1, "max_norm": 1}

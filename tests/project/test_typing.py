@@ -6,10 +6,10 @@ from pathlib import Path
 
 import opake.random
 from opake._distributions import PUBLIC
-from tests.draw_table import TYPES, plain_parameters
+from tests.support.draw_table import TYPES, plain_parameters
 from tools import write_stubs
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 # torch's own annotations take a minute to read.
 TORCH = """

@@ -9,7 +9,7 @@ from opake._backends.cpu import engine
 from opake._backends.cpu.quota import cpu_quota
 from opake.exceptions import ConfigurationError, InputTypeError
 from tests import reference
-from tests.fresh_interpreter import PRELUDE, run
+from tests.support.fresh_interpreter import PRELUDE, run
 
 LARGE = 2**21
 LAST_OF_LARGE = str(reference.normal(1, 0, LARGE - 1))

@@ -7,7 +7,7 @@ import numpy as np
 from opake._core.scalar_functions import scalar_functions
 from opake._distributions import PUBLIC
 from tests import reference
-from tests.draw_table import examples, is_valid
+from tests.support.draw_table import examples, is_valid
 
 SEED, OFFSET, FIRST, COUNT = 0xFEDCBA9876543210, 2**63 + 5, 2**34 - 99, 256
 FUNCTIONS = {each.name: each for each in scalar_functions(PUBLIC.values())}

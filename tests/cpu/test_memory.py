@@ -1,6 +1,6 @@
 """Memory follows the result."""
 
-from tests.fresh_interpreter import run
+from tests.support.fresh_interpreter import run
 
 
 def test_large_parameters_are_neither_copied_nor_spelled_out():

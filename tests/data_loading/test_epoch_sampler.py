@@ -13,8 +13,8 @@ from opake.data import EpochSampler
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key
 from tests import reference
-from tests.draw_table import SECRET, key_for
-from tests.fresh_interpreter import run
+from tests.support.draw_table import SECRET, key_for
+from tests.support.fresh_interpreter import run
 
 
 def order(n, epoch, seed=7, positions=None):

@@ -10,14 +10,15 @@ import pytest
 
 import opake
 from opake.auditing import coin_flip
+from opake.dpftrl import noise
 from opake.dpsgd.noise import GaussianNoiseState
 from opake.random import RngKey
 from tests import reference
-from tests.draw_table import SECRET, assert_same_bits
-from tests.fresh_interpreter import run
-from tests.stored_mechanisms import SAMPLERS, STEPPERS, advanced
+from tests.stored.mechanisms import SAMPLERS, STEPPERS, advanced
+from tests.support.draw_table import SECRET, assert_same_bits
+from tests.support.fresh_interpreter import run
 
-STORED = Path(__file__).parent / "data" / "stored"
+STORED = Path(__file__).parents[1] / "data" / "stored"
 AFTER_THREE_NORMALS = reference.normal(42, 7, range(3, 8))
 PUBLIC_FUNCTIONS = pickle.loads((STORED / "public-functions-v1.pickle").read_bytes())
 
@@ -43,6 +44,16 @@ def test_generator_state():
 @pytest.mark.parametrize("name", PUBLIC_FUNCTIONS)
 def test_a_partial_over_each_public_function(name):
     assert pickle.loads(PUBLIC_FUNCTIONS[name]).func is pkgutil.resolve_name(name)
+
+
+def test_strategies():
+    assert unpickled("strategies") == {
+        "identity": noise.identity_strategy(),
+        "bsr": noise.bsr_strategy(3),
+        "bisr": noise.bisr_strategy(3),
+        "blt": noise.blt_strategy([0.5], [0.4]),
+        "lambda_cgd": noise.lambda_cgd_strategy(0.5),
+    }
 
 
 def test_a_partial_loads_before_opake_is_imported():
