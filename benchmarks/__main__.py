@@ -14,7 +14,7 @@ RESULTS = ROOT / "benchmarks/results.json"
 PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus", "numba", "jax_privacy"}
 
 #: Each has a module, `<group>_jobs.py`. These come first in the table, and the others follow.
-FIRST = ["limit", "keyed", "generator", "portable", "training"]
+FIRST = ["limit", "keyed", "generator", "calls", "sizes", "training"]
 FOUND = {path.stem.removesuffix("_jobs") for path in ROOT.glob("benchmarks/*_jobs.py")}
 GROUPS = FIRST + sorted(FOUND - set(FIRST))
 

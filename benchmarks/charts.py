@@ -13,8 +13,8 @@ HEADLINE = {
     "normal float32": ("Normals, float32", 1e3),
     "normal float64": ("Normals, float64", 1e3),
     "gamma(2.5) float64": ("gamma(2.5)", 1e3),
-    "portable poisson(10)": ("poisson(10)", 1e3),
-    "portable SIR model": ("SIR model, runs a second", 1e9),
+    "rng.poisson(10)": ("poisson(10)", 1e3),
+    "rng.SIR model": ("SIR model, runs a second", 1e9),
 }
 OURS, THEIRS = "#1f6feb", "#9aa4b0"
 

@@ -5,7 +5,7 @@ from typing import Any
 Row = dict[str, Any]
 
 # These peers are opake itself, on the first instruction set only.
-OWN_BASELINES = {"flat draw", "one thread"}
+OWN_BASELINES = {"flat draw", "one thread", "simplest call", "one fewer"}
 
 #: The short table of docs/performance.md: a job, what the page calls it, and a peer.
 SUMMARY = [
@@ -15,14 +15,15 @@ SUMMARY = [
     ("normal float64", "The same", "mkl_random"),
     ("int64 below 1000", "Integers below 1000", "NumPy"),
     ("gamma(2.5) float64", "`gamma(2.5)`", "NumPy"),
-    ("portable poisson(10)", "`poisson(10)`", "NumPy"),
-    ("portable poisson(1000)", "`poisson(1000)`", "NumPy"),
-    ("portable poisson(1000)", "The same", "mkl_random"),
-    ("portable dirichlet, 4 wide", "`dirichlet`, for each of 4 classes", "NumPy"),
-    ("portable SIR model", "5,000 epidemics of 100 days, in all", "NumPy"),
-    ("portable gamma(2.5, 2), scalar", "A call for one gamma", "NumPy"),
-    ("portable poisson(1000), size 16", "A call for 16 of `poisson(1000)`", "NumPy"),
-    ("rng.gamma", "`default_rng`'s inherited `gamma`", "NumPy"),
+    ("rng.poisson(10)", "`poisson(10)`", "NumPy"),
+    ("rng.poisson(1000)", "`poisson(1000)`", "NumPy"),
+    ("rng.poisson(1000)", "The same", "mkl_random"),
+    ("rng.dirichlet, 4 wide", "`dirichlet`, for each of 4 classes", "NumPy"),
+    ("rng.SIR model", "5,000 epidemics of 100 days, in all", "NumPy"),
+    ("rng.gamma(2.5, 2), scalar", "A call for one gamma", "NumPy"),
+    ("rng.poisson(1000), size 16", "A call for 16 of `poisson(1000)`", "NumPy"),
+    ("permutation of 10", "A keyed `permutation` of 10", "NumPy"),
+    ("opake.torch.normal, (32, 8)", "An eager torch `normal` of (32, 8)", "torch"),
     ("ChaCha20 words", "Words of a secret key", "OpenSSL"),
     ("secret gaussian_noise, ResNet-50", "Private noise, under a secret key", "torch"),
     ("dropout and its gradient, 2^22", "`dropout` and its gradient", "torch"),
@@ -71,7 +72,9 @@ def table_row(row: Row) -> str:
             comparable = ours[:1] if peer in OWN_BASELINES else ours
             text = " / ".join(f"{_figure(peers[peer] / time)}x" for time in comparable) + f" {name}"
             if target:
-                text += f" ({target:g}x{'' if peers[peer] / ours[0] >= target else ', **missed**'})"
+                text += (
+                    f" ({target:.3g}x{'' if peers[peer] / ours[0] >= target else ', **missed**'})"
+                )
             ratios.append(text)
     if budget := row.get("budget"):
         ratios.append(f"(at most {_figure(budget)}{'' if ours[0] <= budget else ', **missed**'})")

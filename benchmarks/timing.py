@@ -41,6 +41,8 @@ class Job:
     budget: float | None = None
     #: How many Philox words an element reads, unless it is rejected.
     words: float | None = None
+    #: How many elements the peers draw, if that is not `count`.
+    peer_count: int | None = None
 
 
 def on_each_isa(make: Callable[[], Call]) -> dict[str, Call]:
@@ -52,7 +54,9 @@ def on_each_isa(make: Callable[[], Call]) -> dict[str, Call]:
     return calls
 
 
-def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, Any]]:
+def measure(
+    job: Job, rounds: int = ROUNDS, seconds: float = SAMPLE_SECONDS
+) -> dict[str, dict[str, Any]]:
     """The best nanoseconds for opake on each instruction set, for its words, and for each peer."""
     ours = job.ours if isinstance(job.ours, dict) else dict.fromkeys(ISAS, job.ours)
     entries = [("opake", isa, "", call, job.count) for isa, call in ours.items()]
@@ -60,8 +64,9 @@ def measure(job: Job, rounds: int = ROUNDS) -> dict[str, dict[str, Any]]:
         entries += [("words", isa, "", cached_words, CACHED_WORDS / job.words) for isa in ours]
     for peer, calls in job.peers.items():
         ways = calls if isinstance(calls, dict) else {"": calls}
-        entries += [("peers", peer, way, call, job.count) for way, call in ways.items()]
-    repeats = [_calls_per_sample(call) for *_, call, _ in entries]
+        count = job.peer_count or job.count
+        entries += [("peers", peer, way, call, count) for way, call in ways.items()]
+    repeats = [_calls_per_sample(call, seconds) for *_, call, _ in entries]
     best: dict[str, dict[str, Any]] = {"opake": {}, "words": {}, "peers": {}, "ways": {}}
     own_best = [math.inf] * len(entries)
     for round_number in range(rounds):
@@ -88,8 +93,8 @@ def _is_outpaced(job: Job, peer: str, nanoseconds: float, peers: dict[str, float
     return nanoseconds > 2 * (peers[peer] if peer in job.targets else min(peers.values()))
 
 
-def _calls_per_sample(call: Call) -> int:
+def _calls_per_sample(call: Call, seconds: float) -> int:
     for _ in range(2):  # the first call may compile or import
         start = time.perf_counter()
         call()
-    return max(1, round(SAMPLE_SECONDS / (time.perf_counter() - start)))
+    return max(1, round(seconds / (time.perf_counter() - start)))

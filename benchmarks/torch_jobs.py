@@ -24,15 +24,11 @@ def _rounded_by_torch(x: torch.Tensor) -> torch.Tensor:
 
 def jobs() -> Iterator[Job]:
     torch.set_num_threads(1)
-    for name, size, target in (
-        ("2^22", 2**22, {"torch": 3}),
-        ("2^16", 2**16, {"torch": 3}),
-        ("16", 16, {}),
-    ):
+    for name, size in ("2^22", 2**22), ("2^16", 2**16):
         x = torch.ones(size, requires_grad=True)
         ours = partial(_both_passes, lambda x: opake.torch.dropout(KEY, x, 0.1), x)
         peers = {"torch": partial(_both_passes, partial(nn.functional.dropout, p=0.1), x)}
-        yield Job(f"dropout and its gradient, {name}", size if target else 1, ours, peers, target)
+        yield Job(f"dropout and its gradient, {name}", size, ours, peers, {"torch": 3})
 
     x = torch.rand(2**22)
     ours, peers = partial(opake.torch.normal, KEY, x.shape), {"torch": partial(torch.randn_like, x)}

@@ -1,16 +1,15 @@
 """A first look at opake: `make demo`."""
 
 import timeit
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 import opake
-from opake.random import fold_in, gamma, key, normal, uniform
+from opake.random import fold_in, key, normal
 
-rng = np.random.Generator(opake.Philox4x32(42))
-print("NumPy's Generator on Philox4x32(42):", rng.random(3))
+rng = opake.default_rng(42)
+print("Counts with gamma-distributed means:", rng.poisson(rng.gamma(2.5, 4.0, size=8)))
 
 step_key = fold_in(key(42), "demo.noise", 7)
 print("A keyed draw:                       ", normal(step_key, 3))
@@ -25,32 +24,19 @@ for threads in (3, 1):
     print(f"The same bits on {threads} thread(s):        {same}")
 
 COUNT = 2**20
-numpy_rng = np.random.default_rng(42)
-JOBS = {
-    "uniform float32": (uniform, numpy_rng.random, np.float32),
-    "uniform float64": (uniform, numpy_rng.random, np.float64),
-    "normal float32": (normal, numpy_rng.standard_normal, np.float32),
-    "normal float64": (normal, numpy_rng.standard_normal, np.float64),
-    "gamma(2.5) float64": (
-        partial(gamma, a=2.5),
-        partial(numpy_rng.standard_gamma, 2.5),
-        np.float64,
-    ),
-    "gamma(0.3) float64": (
-        partial(gamma, a=0.3),
-        partial(numpy_rng.standard_gamma, 0.3),
-        np.float64,
-    ),
+CALLS = {
+    "random(float32)": lambda rng: rng.random(COUNT, np.float32),
+    "standard_normal()": lambda rng: rng.standard_normal(COUNT),
+    "gamma(2.5)": lambda rng: rng.gamma(2.5, size=COUNT),
+    "gamma(0.3)": lambda rng: rng.gamma(0.3, size=COUNT),
+    "poisson(10)": lambda rng: rng.poisson(10, COUNT),
+    "binomial(1000, 0.3)": lambda rng: rng.binomial(1000, 0.3, COUNT),
 }
 
-
-def nanoseconds(draw: Callable[..., object], *arguments: object, dtype: type) -> float:
-    times = timeit.repeat(lambda: draw(*arguments, COUNT, dtype=dtype), number=1, repeat=15)
-    return min(times) / COUNT * 1e9
-
-
 print(f"\n{'ns an element, one core':<24}{'opake':>8}{'NumPy':>8}")
-for name, (keyed_draw, numpy_draw, dtype) in JOBS.items():
-    ours = nanoseconds(keyed_draw, step_key, dtype=dtype)
-    theirs = nanoseconds(numpy_draw, dtype=dtype)
+for name, call in CALLS.items():
+    ours, theirs = (
+        min(timeit.repeat(partial(call, each), number=1, repeat=9)) / COUNT * 1e9
+        for each in (rng, np.random.default_rng(42))
+    )
     print(f"{name:<24}{ours:8.2f}{theirs:8.2f}{theirs / ours:7.1f}x")

@@ -1,7 +1,7 @@
 """Counter-based random numbers: one key gives the same bits on every CPU and GPU.
 
-`portable_rng` and `default_rng` replace NumPy's generator, and `opake.random` has immutable keys
-and the draws made from them.
+`default_rng` replaces NumPy's generator, and `opake.random` has immutable keys and the draws made
+from them.
 """
 
 try:

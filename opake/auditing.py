@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opake._checkpoints import STATE_VERSION, stored_state
 from opake._core.checks import Integer, data_size, integer_between
 from opake._core.eager import eager
 from opake._core.keys import Key, source_of
-from opake._core.states import STATE_VERSION, stored_state
 from opake._planning.operands import whole_numbers
 from opake.exceptions import ConfigurationError
 from opake.random import bernoulli, choice, fold_in

@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from opake._checkpoints import (
+    STATE_VERSION,
+    check_settings,
+    key_fields,
+    step_number,
+    stored_key,
+    stored_state,
+)
 from opake._core.checks import Integer, data_size, flag, integer, integer_between
 from opake._core.keys import Key, SecretKey, source_of
-from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
-from opake._planning.settings import check_settings
 from opake.random import fold_in, permutation
 from opake.random._sorted_orders import check_sortable
 
@@ -100,7 +106,7 @@ class EpochSampler:
     def state_dict(self) -> dict[str, Any]:
         """The key, the epoch and how far it has got, as plain values. Ranks in step have the same.
 
-        A plain ``DataLoader`` with workers reads ahead of the trainer. torchdata's
+        An ordinary ``DataLoader`` with workers reads ahead of the trainer. torchdata's
         ``StatefulDataLoader`` saves this state as it was for the last batch that it delivered.
 
         Examples

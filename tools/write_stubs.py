@@ -1,11 +1,14 @@
 """Writes the types of the draws from their definitions: python -m tools.write_stubs"""
 
+import inspect
 from pathlib import Path
 
+from opake import Generator
 from opake._core.distribution import Distribution
 from opake._core.dtypes import SPELLINGS
 from opake._core.scalar_functions import python_type, scalar_functions
 from opake._distributions import PUBLIC
+from opake.generator._methods import METHODS
 
 PACKAGE = Path(__file__).parents[1] / "opake"
 
@@ -141,10 +144,82 @@ def _torch_stub() -> str:
     return "\n".join([*lines, ""])
 
 
+_GENERATOR_HEAD = """\
+# Written by tools/write_stubs.py. Only type checkers know this class.
+# fmt: off
+# ruff: noqa: E501, I001
+# mypy: disable-error-code="overload-overlap, overload-cannot-match, override"
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Item = TypeVar("_Item", bound=np.generic, covariant=True)
+
+class _Typed(Protocol[_Item]):
+    @property
+    def dtype(self) -> np.dtype[_Item]: ...
+
+class _Tensor(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+_Array = TypeVar("_Array", bound=_Tensor)
+_Named: TypeAlias = np.dtype[_Item] | type[_Item] | _Typed[_Item]
+_Number: TypeAlias = float | np.integer[Any] | np.floating[Any]
+_Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+_Host: TypeAlias = Literal["cpu"] | None
+"""
+
+
+def _method_overload(name: str, result: str, required: str = "", **types: str) -> str:
+    """`types` has what differs from a call with numbers. The argument `required` must be given."""
+    usual = {"size": "None", "dtype": "object", "out": "None", "device": "_Host", "method": "str"}
+    usual |= {"endpoint": "bool"}
+    numbers, arguments = types.pop("numbers", "_Number"), ["self"]
+    for each in list(inspect.signature(getattr(Generator, name)).parameters.values())[1:]:
+        kind = (usual | types).get(each.name, numbers)
+        needed = each.default is each.empty or each.name == required
+        after_default = needed and arguments[-1].endswith("...")
+        if (each.kind is each.KEYWORD_ONLY or after_default) and "*" not in arguments:
+            arguments.append("*")
+        optional = " | None" if (name, each.name) == ("integers", "high") else ""
+        arguments.append(f"{each.name}: {kind}{optional}{'' if needed else ' = ...'}")
+    return f"    @overload\n    def {name}({', '.join(arguments)}) -> {result}: ..."
+
+
+def _method_overloads(name: str, usual: str) -> list[str]:
+    sized = {"numbers": "ArrayLike", "size": "_Shape | None"}
+    anywhere = sized | {"device": "object"}
+    number = "np.int64" if name == "integers" else _PYTHON_TYPES[usual]
+    own = {"dtype": "_Int64"} if name == "integers" else {}
+    lines = [_method_overload(name, number, **own)]
+    if name == "integers":
+        lines += [_method_overload(name, "Any")]
+    for each in [usual, "float32"] if usual == "float64" else [usual]:
+        named = f"_{each.title()} | _Named[np.{each}]{' | None' * (each == usual)}"
+        lines += [_method_overload(name, f"NDArray[np.{each}]", dtype=named, **sized)]
+    return [
+        *lines,
+        _method_overload(name, "NDArray[_Item]", dtype="_Named[_Item]", **sized),
+        _method_overload(name, "_Array", "out", out="_Array", **anywhere),
+        _method_overload(name, "Any", out="object", **anywhere),
+    ]
+
+
+def _generator_stub() -> str:
+    usual = {name: m.dtype for name, m in METHODS.items() if not m.distribution.is_vector}
+    methods = [_method_overloads(*each) for each in (usual | {"integers": "int64"}).items()]
+    spellings = "".join(map(_spellings, ["float64", "float32", "int64"]))
+    lines = [_GENERATOR_HEAD + spellings, "class ElementWise(np.random.Generator):"]
+    return "\n".join([*lines, *[line for method in methods for line in method], ""])
+
+
 def stubs() -> dict[Path, str]:
     fills = "fill_exponential", "fill_normal", "fill_uniform"
     return {
         PACKAGE / "random/_draws.pyi": _keyed_stub(),
+        PACKAGE / "generator/_element_wise.pyi": _generator_stub(),
         PACKAGE / "cuda.pyi": _scalar_stub(),
         PACKAGE / "numba/__init__.pyi": _scalar_stub(*fills),
         PACKAGE / "torch/__init__.pyi": _torch_stub(),

@@ -81,7 +81,7 @@ static __attribute__((noinline)) void set_up_batch(batch *b, int slots) {
     for (int n = 0; n < 2 && n < r->operand_count; n++)
         in[n] = operand_column(b, OPERAND + n, slots, out[n]);
     uint64_t *const parameters[2] = {b->parameters[0].wide, b->parameters[1].wide};
-    b->job->kernels->stages[r->setup_stage](slots, in, parameters);
+    b->job->kernels->stages[r->setup_stage](0, slots, in, parameters);
     for (int n = 0; b->working_size == 4 && n < 2; n++) {
         b->job->kernels->write_items((item_format){'u', 4, false}, false, parameters[n], slots,
                                      (char *)wide[n].narrow, 4);
@@ -91,6 +91,7 @@ static __attribute__((noinline)) void set_up_batch(batch *b, int slots) {
 
 static void repeat_parameters(batch *b, int slots) {
     if (slots <= b->repeated) return;
+    slots = padded_slots(slots, b->working_size);
     for (int n = b->job->recipe->adds; n < b->job->recipe->setup_count; n++)
         repeat_value(&b->parameters[n], b->job->parameters[n], b->working_size, slots);
     b->repeated = slots;
@@ -102,11 +103,11 @@ static const void *addend(batch *b, int slots) {
     void *source = (void *)(uintptr_t)b->pieces->at[OPERAND];
     if (!in_place(b, OPERAND, b->stored_size)) {
         source = widen ? (void *)b->stored : b->parameters;
-        memset(source, 0, (size_t)slots * b->stored_size);
+        memset(source, 0, (size_t)padded_slots(slots, b->working_size) * b->stored_size);
         move_pieces(b, OPERAND, source, b->stored_size, false);
     }
     if (!widen) return source;
-    b->job->kernels->widen[b->job->storage](source, slots, b->parameters);
+    b->job->kernels->widen[b->job->storage](source, padded_slots(slots, b->working_size), b->parameters);
     return b->parameters;
 }
 
@@ -172,7 +173,7 @@ void batch_flush(batch *b) {
 
     const void *first = NULL, *second = NULL;
     if (job->has_parameters) {
-        if (job->sets_up_batches) set_up_batch(b, slots);
+        if (job->sets_up_batches) set_up_batch(b, padded_slots(slots, b->working_size));
         else repeat_parameters(b, slots);
         first = job->recipe->adds ? addend(b, slots) : &b->parameters[0];
         second = &b->parameters[1];

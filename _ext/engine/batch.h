@@ -26,6 +26,12 @@ typedef struct {
     ALIGNED uint16_t stored[BATCH_WORDS];
 } batch;
 
+/* A transform reads its parameters 512 bytes at a time, and leftovers there could be slow subnormals. */
+static inline int padded_slots(int slots, int size) {
+    const int step = size == 8 ? GRANULE / 2 : GRANULE;
+    return (slots + step - 1) & -step;
+}
+
 void batch_start(batch *b, const fill_job *job);
 
 /* Writes the pieces out and empties the batch. */

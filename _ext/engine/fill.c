@@ -24,6 +24,7 @@ static void read_if_constant(fill_job *job, int track) {
 
 void settle_job(fill_job *job, bool switched) {
     const recipe *r = job->recipe;
+    if (r->vector) return;
     job->sets_up_batches = false;
     for (int n = r->adds; n < r->operand_count; n++) {
         if (is_array(job, OPERAND + n)) read_if_constant(job, OPERAND + n);

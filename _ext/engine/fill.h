@@ -6,5 +6,5 @@
 void settle_job(fill_job *job, bool switched);
 
 /* Writes elements `begin` to `end`, counted in the order of the axes. For a vector draw these are
- * rows, and it needs no settling. Only such a draw can fail, for lack of memory. */
+ * rows. Only such a draw can fail, for lack of memory. */
 bool fill(const fill_job *job, int64_t begin, int64_t end);

@@ -1,9 +1,7 @@
 /* Walks a job's axes twice for each batch: to read its elements, and to write their results. */
 #include "formula_fill.h"
 
-#include <stdlib.h>
-
-#include "machine.h"
+#include "preparation.h"
 
 static void fill_one_by_one(const fill_job *job, int64_t begin, int64_t end) {
     const recipe *r = job->recipe;
@@ -52,10 +50,9 @@ static void write_batch(const fill_job *job, cursor *c, int64_t count, const uin
     }
 }
 
-void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
-    machine *m = end - begin > FEW_ELEMENTS ? new_machine(job, job->recipe->program, end - begin) : NULL;
+static __attribute__((noinline)) void fill_in_batches(const fill_job *job, int64_t begin, int64_t end) {
+    machine *m = end - begin > FEW_ELEMENTS ? prepared_machine(job, end - begin) : NULL;
     if (!m) return fill_one_by_one(job, begin, end);
-    for (int n = 0; n < job->recipe->operand_count; n++) share_operand(m, n, job->start[OPERAND + n]);
     uint64_t offset = job->start[OFFSET], *const room = m->free;
     cursor reader, writer;
     cursor_start(&reader, job, begin);
@@ -71,5 +68,16 @@ void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
         write_batch(job, &writer, count, run_program(m, &f).data);
         m->free = room;
     }
-    free(m);
+    keep_machine(m);
+}
+
+void fill_by_formula(const fill_job *job, int64_t begin, int64_t end) {
+    const recipe *r = job->recipe;
+    if (end > 1 || job->has_arrays || is_array(job, OFFSET)) return fill_in_batches(job, begin, end);
+    /* A lone value is what a loop in Python asks for, and needs no cursor. */
+    const block_counter origin = {job->block, job->start[OFFSET]};
+    const uint64_t result = r->draw(&job->source, origin, job->start[INDEX], job->start + OPERAND);
+    char *out = (char *)(uintptr_t)job->start[OUT];
+    if (r->format.size == 8 && (r->format.kind == 'f' || result <= INT64_MAX)) memcpy(out, &result, 8);
+    else job->kernels->write_items(r->format, r->saturates, &result, 1, out, r->format.size);
 }

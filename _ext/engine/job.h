@@ -14,6 +14,10 @@ typedef struct {
 } fill_axis;
 
 typedef struct {
+    uint64_t lowest, highest;
+} bit_range;
+
+typedef struct {
     const kernel_table *kernels;
     const recipe *recipe;
     word_source source;
@@ -23,6 +27,9 @@ typedef struct {
     /* Where a format's size is 0, the start is a scalar's bits instead of an address. */
     uint64_t start[TRACK_COUNT];
     item_format format[TRACK_COUNT];
+
+    /* NULL, or for each operand the range of bits that the caller allows, beyond the recipe's rules. */
+    const bit_range *limits;
 
     /* `settle_job` works these out. An addend counts as an array, but needs no set-up. */
     transform_id transform;
@@ -38,6 +45,12 @@ static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline bool is_array(const fill_job *job, int track) { return job->format[track].size; }
 static inline int stored_size(const fill_job *job) { return job->recipe->format.size; }
 
+static inline bool has_array_operands(const fill_job *job) {
+    bool found = false;
+    for (int n = 0; n < MOST_OPERANDS; n++) found |= is_array(job, OPERAND + n);
+    return found;
+}
+
 static inline const cipher_kernels *cipher_of(const fill_job *job) {
     return &job->kernels->ciphers[job->source.cipher];
 }
@@ -51,8 +64,23 @@ static inline bool rows_join(const fill_axis *rows, const fill_axis *columns, in
     return rows->stride[track] == columns->stride[track] * columns->length;
 }
 
+static inline bool is_one_row(const fill_axis *rows, const fill_axis *columns) {
+    for (int i = 0; i < TRACK_COUNT; i++)
+        if (!rows_join(rows, columns, i)) return false;
+    return true;
+}
+
 static inline void move(char *slot, char *memory, size_t size, bool to_memory) {
     memcpy(to_memory ? memory : slot, to_memory ? slot : memory, size);
+}
+
+/* A few elements past the last whole step are quicker a vector at a time. */
+static inline void apply_stage(const kernel_table *kernels, int number, size_t count, const column *in,
+                               uint64_t *const *out) {
+    const size_t vector = kernels->vector_length, left = count & (4 * vector - 1);
+    const size_t wide = left <= 2 * vector ? count - left : count;
+    if (wide) kernels->stages[number](0, wide, in, out);
+    if (wide < count) kernels->narrow_stages[number](wide, count, in, out);
 }
 
 /* Reads `count` items along the innermost axis, from the address `at` on. */

@@ -1,50 +1,8 @@
 #include "machine.h"
 
-#include <stdlib.h>
-
-enum { TABLE_SIZE = 1 << TABLE_BITS, WORTH_A_TABLE = 8 * TABLE_SIZE };
-_Static_assert((int)TABLE_SIZE <= FORMULA_BATCH, "a table is made as one batch");
-
-/* Two values a block, and one more since a run may start in the middle of one. */
-enum { WORDS_SLACK = 2 * SPARE_BLOCKS + GROUP };
-
 typedef uint16_t place;
 
 static void run_steps(machine *m, const formula_step *step, int length, const frame *f);
-
-/* The extra cache line keeps the columns of a whole batch out of each other's cache sets. */
-static size_t room_for(size_t count) { return in_groups(count) + CACHE_LINE / sizeof(uint64_t); }
-
-uint64_t *take_room(machine *m, size_t count) {
-    uint64_t *room = m->free;
-    m->free += room_for(count);
-    return room;
-}
-
-machine *new_machine(const fill_job *job, const formula_program *program, int64_t count) {
-    int tables = 0;
-    for (int n = 0; count >= WORTH_A_TABLE && n < program->length; n++)
-        tables += program->steps[n].kind == TABLE_STEP;
-    const size_t kept = program->length * sizeof(uint8_t *), columns = program->column_count * sizeof(column);
-    const size_t head = sizeof(machine) + kept + columns + tables * TABLE_SIZE;
-    const size_t rooms = program->most_held + TRACK_COUNT;
-    const size_t values = program->column_count * GROUP + WORDS_SLACK +
-                          rooms * room_for(smaller(count, FORMULA_BATCH));
-    machine *m = malloc(head + CACHE_LINE + values * sizeof(uint64_t));
-    if (!m) return NULL;
-    *m = (machine){.job = job, .program = program, .makes_tables = tables > 0, .kept = memset(m + 1, 0, kept)};
-    m->columns = (column *)(m->kept + program->length);
-    m->table_room = (uint8_t *)(m->columns + program->column_count);
-    m->shared = (uint64_t *)(((uintptr_t)m + head + CACHE_LINE - 1) & -(uintptr_t)CACHE_LINE);
-    m->free = m->shared + program->column_count * GROUP;
-    return m;
-}
-
-void share_operand(machine *m, int number, uint64_t value) {
-    m->columns[number] = shared_column(m->shared + number * GROUP, value);
-}
-
-void forget_setup(machine *m) { memset(m->kept, 0, m->program->length * sizeof *m->kept); }
 
 static uint8_t **kept_for(machine *m, const formula_step *step) {
     return m->kept + (step - m->program->steps);
@@ -67,7 +25,9 @@ static void run_stage(machine *m, const formula_step *step, const frame *f) {
         m->columns[id] = (column){out[n], once ? 0 : SIZE_MAX};
     }
     if (once && *kept_for(m, step)) return;
-    m->job->kernels->stages[step->number](once ? 1 : f->count, in, out);
+    /* Later stages read a shared column at their full width, so the wide stage writes it. */
+    if (once) m->kernels->stages[step->number](0, 1, in, out);
+    else apply_stage(m->kernels, step->number, f->count, in, out);
     if (once) *kept_for(m, step) = (uint8_t *)out[0];
 }
 
@@ -195,15 +155,16 @@ static uint8_t *new_table(machine *m, const formula_step *step) {
     *pair = (column){pairs, SIZE_MAX};
     run_steps(m, step + 1, step->length, &(frame){TABLE_SIZE, false, *pair, *pair, 0});
     const uint64_t *results = m->columns[step->results.ids[0]].data;
-    uint8_t *table = m->table_room;
+    uint8_t *table = m->next_table;
     for (size_t i = 0; i < TABLE_SIZE; i++)
         table[i] = i + 1 < TABLE_SIZE && results[i] == results[i + 1] ? results[i] : UNSETTLED;
-    *pair = own, m->free = before, m->table_room += TABLE_SIZE;
+    *pair = own, m->free = before, m->next_table += TABLE_SIZE;
     return table;
 }
 
 static void run_table(machine *m, const formula_step *step, const frame *f) {
-    if (!m->makes_tables || !all_shared(m, step->reads.ids + 1, step->reads.count - 1))
+    const bool can_make = m->until_tables == 0 && m->capacity >= TABLE_SIZE;
+    if (!(can_make || *kept_for(m, step)) || !all_shared(m, step->reads.ids + 1, step->reads.count - 1))
         return run_body_for_all(m, step, f);
     if (!*kept_for(m, step)) *kept_for(m, step) = new_table(m, step);
     uint64_t *results = take_room(m, f->count), *marks = take_room(m, f->count);

@@ -130,7 +130,35 @@ static inline int64_t write_in_one_pass(const batch *b, const uint64_t *at, int6
     return blocks << shift;
 }
 
-void fill_by_transform(const fill_job *job, int64_t begin, int64_t end) {
+/* A short, contiguous draw with scalar parameters needs neither a cursor nor pieces. False for any
+ * other, and for one in which a word may be rejected. */
+static bool fill_short_row(const fill_job *job, int64_t count) {
+    const int64_t *stride = job->axes->stride;
+    const int words_each = words_per_element(job->transform), shift = words_each == 1 ? 2 : 1;
+    const int lane = (int)(job->start[INDEX] & ((1u << shift) - 1)), size = stored_size(job);
+    if (count >= (BATCH_BLOCKS - 1) << shift || job->axis_count > 1 || job->has_arrays || is_array(job, OFFSET) ||
+        job->storage != AS_WORKING || stride[INDEX] != 1 || stride[OUT] != size)
+        return false;
+    const int slots = lane + (int)count, blocks = (slots * words_each + job->shift + 3) / 4;
+    const block_counter first = {job->block + (job->start[INDEX] >> shift), job->start[OFFSET]};
+    ALIGNED uint32_t words[4 * (BATCH_BLOCKS + SPARE_BLOCKS)];
+    batch_values parameters[2], results;
+    /* A block or two past a vector step are quicker alone than as another step. */
+    const int left = blocks % (4 * job->kernels->vector_length);
+    const int run = blocks <= FEW_BLOCKS || !can_run_from(first.block) ? 0 : left <= 2 ? blocks - left : blocks;
+    if (run) cipher_of(job)->run[BITS_32](&job->source, first, run, words, already_cached(words));
+    for (int i = run; i < blocks; i++)
+        source_block(&job->source, (block_counter){first.block + i, first.offset}, words + 4 * i);
+    for (int n = 0; job->has_parameters && n < 2; n++)
+        repeat_value(parameters + n, job->parameters[n], size, padded_slots(slots, size));
+    if (job->kernels->transform[job->transform](words + job->shift, slots, parameters,
+                                                job->has_parameters ? parameters + 1 : NULL, &results))
+        return false;
+    memcpy((void *)(uintptr_t)job->start[OUT], (char *)&results + lane * size, count * size);
+    return true;
+}
+
+static __attribute__((noinline)) void fill_in_batches(const fill_job *job, int64_t begin, int64_t end) {
     const int inner = job->axis_count - 1;
     cursor c;
     cursor_start(&c, job, begin);
@@ -158,4 +186,8 @@ void fill_by_transform(const fill_job *job, int64_t begin, int64_t end) {
         cursor_step(&c, job, taken);
     }
     batch_flush(&b);
+}
+
+void fill_by_transform(const fill_job *job, int64_t begin, int64_t end) {
+    if (begin || !fill_short_row(job, end)) fill_in_batches(job, begin, end);
 }

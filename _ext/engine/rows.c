@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "preparation.h"
+
 bool open_rows(row_tile *t, const fill_job *job, int64_t begin, int64_t end, int arrays) {
     const int64_t classes = classes_of(job)->length;
     const int64_t rows = smaller(end - begin, classes < FORMULA_BATCH ? FORMULA_BATCH / classes : 1);
@@ -22,8 +24,8 @@ bool open_rows(row_tile *t, const fill_job *job, int64_t begin, int64_t end, int
 
 void close_rows(row_tile *t) {
     free(t->indices);
-    free(t->machines[0]);
-    free(t->machines[1]);
+    free_machine(t->machines[0]);
+    free_machine(t->machines[1]);
 }
 
 static void read_for_rows(const row_tile *t, int track, int64_t count, uint64_t *values) {
@@ -46,6 +48,13 @@ void read_rows(row_tile *t, int64_t left) {
         if (vector > OPERAND) read_for_rows(t, OPERAND, part, t->counts + done);
         cursor_step(&t->reader, job, part);
     }
+}
+
+void read_vectors(const row_tile *t, int64_t rows, real *values) {
+    const int64_t classes = t->classes->length;
+    const bool joined = t->job->axis_count == 1 && rows_join(t->classes - 1, t->classes, vector_track(t->job));
+    for (int64_t r = 0; r < (joined ? 1 : rows); r++)
+        read_classes(t->job, t->vectors[r], 0, joined ? rows * classes : classes, values + r * classes);
 }
 
 void write_rows(row_tile *t, const uint64_t *values) {
@@ -77,7 +86,7 @@ void draw_part(row_tile *t, int number, const frame *f, const column *operands, 
     uint64_t *const room = m->free;
     for (int n = 0; n < part->operand_count; n++) {
         if (operands[n].mask) pad_group(operands[n].data, f->count), m->columns[n] = operands[n];
-        else share_operand(m, n, operands[n].data[0]), forget_setup(m);
+        else share_operand(m, n, operands[n].data[0]);
     }
     memcpy(results, run_program(m, f).data, f->count * sizeof *results);
     m->free = room;

@@ -46,6 +46,9 @@ void close_rows(row_tile *t);
 void read_rows(row_tile *t, int64_t left);
 void write_rows(row_tile *t, const uint64_t *values);
 
+/* Reads the vector parameter of the tile's first `rows` rows. */
+void read_vectors(const row_tile *t, int64_t rows, real *values);
+
 /* Runs the recipe's part `number` on a frame of at most a batch. An operand has one value, or else a
  * value for each element and room to the end of its group. */
 void draw_part(row_tile *t, int number, const frame *f, const column *operands, uint64_t *results);

@@ -2,14 +2,6 @@
 
 #include "rows.h"
 
-static void read_vectors(const row_tile *t, real *parameters) {
-    const int64_t classes = t->classes->length;
-    const fill_axis *rows = t->classes - 1;
-    const bool joined = t->job->axis_count == 1 && rows_join(rows, t->classes, vector_track(t->job));
-    for (int64_t r = 0; r < (joined ? 1 : t->rows); r++)
-        read_classes(t->job, t->vectors[r], 0, joined ? t->rows * classes : classes, parameters + r * classes);
-}
-
 static bool is_one_run(const row_tile *t) {
     bool joined = true;
     for (int64_t r = 1; r < t->rows; r++)
@@ -79,7 +71,7 @@ bool fill_shares(const fill_job *job, int64_t begin, int64_t end) {
     uint64_t *parameters = t.elements[0], *masses = t.elements[1];
     for (int64_t row = begin; row < end; row += t.rows) {
         read_rows(&t, end - row);
-        if (rows_differ(job) || row == begin) read_vectors(&t, (real *)parameters);
+        if (rows_differ(job) || row == begin) read_vectors(&t, t.rows, (real *)parameters);
         const bool is_symmetric = !rows_differ(job) && are_all_equal(parameters, t.classes->length);
         draw_masses(&t, (column){parameters, is_symmetric ? 0 : SIZE_MAX}, masses);
         uint64_t signs = 0;

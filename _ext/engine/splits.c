@@ -9,52 +9,77 @@ static double rounding_of(item_format format) {
     return format.kind != 'f' || format.size > 4 ? 0x1p-50 : format.size == 4 ? 0x1p-21 : 0x1p-10;
 }
 
-/* Kahan's sum of all but the last class. */
-static double sum_before_last(const fill_job *job, uint64_t row) {
-    const int64_t count = classes_of(job)->length - 1;
-    real part[GRANULE];
-    double sum = 0, lost = 0;
-    for (int64_t done = 0; done < count; done += GRANULE) {
-        const int64_t length = smaller(count - done, GRANULE);
-        read_classes(job, row, done, length, part);
-        for (int64_t c = 0; c < length; c++) {
-            const double term = part[c] - lost, next = sum + term;
-            lost = (next - sum) - term, sum = next;
+/* Kahan's sums of several rows at once, since each is a long chain of dependent additions. */
+enum { CHAINS = 8 };
+
+typedef struct {
+    double sum[CHAINS], lost[CHAINS];
+} careful_sums;
+
+static inline void add_classes(careful_sums *s, const real *values, int64_t rows, int64_t row_stride, int64_t count) {
+    for (int64_t c = 0; c < count; c++)
+        _Pragma("GCC unroll 1") for (int64_t r = 0; r < rows; r++) {
+            const double term = values[r * row_stride + c] - s->lost[r], next = s->sum[r] + term;
+            s->lost[r] = (next - s->sum[r]) - term, s->sum[r] = next;
         }
-    }
-    return sum;
 }
 
 void check_sums(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags) {
-    const double rounding = rounding_of(job->format[vector_track(job)]);
+    const int track = vector_track(job);
+    const int64_t classes = classes_of(job)->length;
+    const double rounding = rounding_of(job->format[track]);
     const double allowed = rounding > 1e-12 ? rounding : 1e-12; /* NumPy allows this much */
+    const bool reads_together = classes <= GRANULE && rows_join(classes_of(job) - 1, classes_of(job), track);
     float_mode mode = enter_ieee_mode();
+    real part[CHAINS * GRANULE];
     cursor c;
-    for (cursor_start(&c, job, begin); begin < end; begin++, cursor_step(&c, job, 1))
-        if (sum_before_last(job, c.at[vector_track(job)]) - 1 > allowed)
-            __atomic_fetch_or(flags, EXCESS_FLAG, __ATOMIC_RELAXED);
+    cursor_start(&c, job, begin);
+    for (int64_t rows; begin < end; begin += rows, cursor_step(&c, job, rows)) {
+        rows = reads_together ? smaller(smaller(end - begin, left_in_row(&c, job)), CHAINS) : 1;
+        careful_sums s = {{0}, {0}};
+        for (int64_t done = 0; done < classes - 1; done += GRANULE) {
+            read_classes(job, c.at[track], done, rows * smaller(classes - done, GRANULE), part);
+            add_classes(&s, part, rows, classes, smaller(classes - 1 - done, GRANULE));
+        }
+        for (int64_t r = 0; r < rows; r++)
+            if (s.sum[r] - 1 > allowed) __atomic_fetch_or(flags, EXCESS_FLAG, __ATOMIC_RELAXED);
+    }
     leave_ieee_mode(mode);
 }
 
-static void weigh_tree(const fill_job *job, uint64_t row, real *left, real *right) {
+/* Gives each row's last class what the others leave, unless rounding explains the difference. */
+static void complete_rows(const fill_job *job, int64_t rows, real *chances) {
     const int64_t classes = classes_of(job)->length;
-    read_classes(job, row, 0, classes, right);
-    if (job->recipe->sums_to_one) {
-        const double rest = 1 - sum_before_last(job, row);
-        if (__builtin_fabs(rest - right[classes - 1]) > rounding_of(job->format[vector_track(job)]))
-            right[classes - 1] = rest > 0 ? rest : 0;
+    const double rounding = rounding_of(job->format[vector_track(job)]);
+    for (int64_t part; (part = smaller(rows, CHAINS)); rows -= part, chances += part * classes) {
+        careful_sums s = {{0}, {0}};
+        add_classes(&s, chances, part, classes, classes - 1);
+        for (int64_t r = 0; r < part; r++) {
+            real *last = chances + (r + 1) * classes - 1;
+            const double rest = 1 - s.sum[r];
+            if (__builtin_fabs(rest - *last) > rounding) *last = rest > 0 ? rest : 0;
+        }
     }
-    left[0] = 0;
+}
+
+/* `right` starts as the rows' vectors. */
+static void weigh_rows(const fill_job *job, int64_t rows, real *left, real *right) {
+    const int64_t classes = classes_of(job)->length, count = rows * classes;
+    if (job->recipe->sums_to_one) complete_rows(job, rows, right);
     for (int64_t span = 1; span < classes; span *= 2)
-        for (int64_t j = span; j < classes; j += 2 * span) left[j] = right[j - span], right[j - span] += right[j];
+        for (int64_t j = span; j < classes; j += 2 * span)
+            for (int64_t i = j; i < count; i += classes) left[i] = right[i - span], right[i - span] += right[i];
 }
 
 void weigh_trees(const fill_job *job, int64_t rows, double *left, double *right) {
     const int64_t classes = classes_of(job)->length;
     float_mode mode = enter_ieee_mode();
     cursor c;
-    for (cursor_start(&c, job, 0); rows--; left += classes, right += classes, cursor_step(&c, job, 1))
-        weigh_tree(job, c.at[vector_track(job)], left, right);
+    for (cursor_start(&c, job, 0); rows--; left += classes, right += classes, cursor_step(&c, job, 1)) {
+        read_classes(job, c.at[vector_track(job)], 0, classes, right);
+        left[0] = 0;
+        weigh_rows(job, 1, left, right);
+    }
     leave_ieee_mode(mode);
 }
 
@@ -79,12 +104,11 @@ static void split_level(row_tile *t, int64_t span, int64_t tree_stride) {
     for (int64_t r = 0; r < t->rows; r++) {
         for (int64_t j = span; j < classes; j += 2 * span) {
             const uint64_t count = t->elements[COUNTS][r * classes + j - span];
-            if (!count) continue;
             lists[COUNTS][listed] = count, lists[PLACES][listed] = r * classes + j;
             lists[LEFTS][listed] = t->elements[LEFTS][r * tree_stride + j];
             lists[RIGHTS][listed] = t->elements[RIGHTS][r * tree_stride + j];
             lists[INDICES][listed] = t->indices[r] + j, lists[OFFSETS][listed] = t->offsets[r];
-            if (++listed == FORMULA_BATCH) split_listed(t, listed, span), listed = 0;
+            if ((listed += count != 0) == FORMULA_BATCH) split_listed(t, listed, span), listed = 0;
         }
     }
     split_listed(t, listed, span);
@@ -98,9 +122,10 @@ bool fill_splits(const fill_job *job, int64_t begin, int64_t end) {
     while (2 * root < classes) root *= 2;
     for (int64_t row = begin; row < end; row += t.rows) {
         read_rows(&t, end - row);
-        for (int64_t r = 0; r < (tree_stride ? t.rows : row == begin); r++)
-            weigh_tree(job, t.vectors[r], (real *)t.elements[LEFTS] + r * classes,
-                       (real *)t.elements[RIGHTS] + r * classes);
+        if (tree_stride || row == begin) {
+            read_vectors(&t, tree_stride ? t.rows : 1, (real *)t.elements[RIGHTS]);
+            weigh_rows(job, tree_stride ? t.rows : 1, (real *)t.elements[LEFTS], (real *)t.elements[RIGHTS]);
+        }
         memset(t.elements[COUNTS], 0, t.rows * classes * sizeof(uint64_t));
         for (int64_t r = 0; r < t.rows; r++) t.elements[COUNTS][r * classes] = t.counts[r];
         for (int64_t span = root; span; span /= 2) split_level(&t, span, tree_stride);

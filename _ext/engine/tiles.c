@@ -5,19 +5,13 @@
 
 enum { TILE_BYTES = 24576, TILE_COLUMNS = 96, SHORT_ROW = 16, TINY_ROW = 4 };
 
-static bool is_one_row(const fill_axis *rows, const fill_axis *columns) {
-    for (int i = 0; i < TRACK_COUNT; i++)
-        if (!rows_join(rows, columns, i)) return false;
-    return true;
-}
-
 static void swap_axes(fill_axis *a, fill_axis *b) {
     const fill_axis held = *a;
     *a = *b, *b = held;
 }
 
 tiling plan_tiles(fill_job *job) {
-    if (job->axis_count < 2) return (tiling){0};
+    if (job->axis_count < 2 || job->recipe->vector) return (tiling){0};
     fill_axis *columns = &job->axes[job->axis_count - 1], *rows = columns - 1, *densest = rows;
     for (fill_axis *axis = job->axes; axis < rows; axis++)
         if (llabs(axis->stride[OUT]) < llabs(densest->stride[OUT])) densest = axis;

@@ -93,9 +93,9 @@ enum { GROUP = 32 };
 
 static inline size_t in_groups(size_t count) { return (count + GROUP - 1) / GROUP * GROUP; }
 
-/* A stretch of a formula that has no branch. It works in whole groups, and may do so in place.
+/* A stretch of a formula that has no branch, from element `start` on. It works in whole groups, and may do so in place.
  * An output of marks has one byte for each vector, and in that a bit for each element. */
-typedef void stage_kernel(size_t count, const column *in, uint64_t *const *out);
+typedef void stage_kernel(size_t start, size_t count, const column *in, uint64_t *const *out);
 
 /* A table has an entry for each value of a pair's top bits. */
 enum { TABLE_BITS = 11, UNSETTLED = 255 };
@@ -123,7 +123,8 @@ typedef struct {
     const char *name;
     int vector_length; /* in 64-bit elements */
     cipher_kernels ciphers[CIPHER_COUNT];
-    stage_kernel *const *stages;
+    /* The narrow ones work a vector at a time, and so leave the rest of a group unwritten. */
+    stage_kernel *const *stages, *const *narrow_stages;
     /* Each pair's entry, with a mark where that is UNSETTLED. */
     void (*look_up)(const uint8_t *table, const uint64_t *pairs, size_t count, uint64_t *results,
                     uint8_t *marks);

@@ -2,23 +2,33 @@
 #pragma once
 #include "floats.h"
 
+_Static_assert(WAYS == 4, "apply_stage in engine/job.h counts on this");
 _Static_assert(GROUP % (WAYS * LANES / 2) == 0, "a stage must not run past a group");
 
 /* A sanitizer would take many minutes to compile these, which touch memory in three macros alone. */
-#define STAGE(number)                                                                      \
-    static __attribute__((no_sanitize("address", "undefined"))) void stage_##number(size_t count, \
-                                                         const column *in, uint64_t *const *out)
-#define FOR_EACH_STEP for (size_t i = 0; i < count; i += WAYS * LANES / 2)
+#define STAGE(number)                                                                                    \
+    static __attribute__((no_sanitize("address", "undefined"))) void NAMED(stage_##number)(      \
+        size_t start, size_t count, const column *in, uint64_t *const *out)
+#define FOR_EACH_STEP for (size_t i = start; i < count; i += STAGE_WAYS * LANES / 2)
 
-/* One operation, on WAYS vectors. */
+/* One operation, on STAGE_WAYS vectors. */
 #define LET(type, name, expression) \
-    type name[WAYS];                \
-    EACH(WAYS) name[k] = (expression)
+    type name[STAGE_WAYS];          \
+    EACH(STAGE_WAYS) name[k] = (expression)
 
 #define READ(from) ((u64v)load((from).data + (i & (from).mask), k))
-#define WRITE(to, lanes) EACH(WAYS) store((to) + i, k, (u32v)(lanes))
-#define MARK(to, truth) EACH(WAYS) ((uint8_t *)(to))[i / (LANES / 2) + k] = marks_of(truth)
+#define WRITE(to, lanes) EACH(STAGE_WAYS) store((to) + i, k, (u32v)(lanes))
+#define MARK(to, truth) EACH(STAGE_WAYS) ((uint8_t *)(to))[i / (LANES / 2) + k] = marks_of(truth)
 
+#define STAGE_WAYS WAYS
+#define NAMED(name) name
+#include "generated/stages.h"
+#undef STAGE_WAYS
+#undef NAMED
+
+/* A few elements would leave most of those vectors idle, so each stage is also compiled for one. */
+#define STAGE_WAYS 1
+#define NAMED(name) narrow_##name
 #include "generated/stages.h"
 
 static void look_up(const uint8_t *table, const uint64_t *pairs, size_t count, uint64_t *results,

@@ -25,6 +25,7 @@
             [CHACHA20] = CHACHA_KERNELS,           \
         },                                         \
         .stages = stages,                          \
+        .narrow_stages = narrow_stages,            \
         .look_up = look_up,                        \
         .read_items = read_items,                  \
         .write_items = write_items,                \

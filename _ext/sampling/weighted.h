@@ -1,7 +1,9 @@
-/* Classes chosen by their weights, with and without replacement (docs/spec/portable-generator.md).
+/* Classes chosen by their weights, with and without replacement (docs/spec/generator.md).
  * Each sample starts as a float64 unit uniform, and becomes an int64 class in place. The caller
  * holds the IEEE mode, and the weights are not negative and have a positive, normal total. */
 #pragma once
+#include <math.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -22,6 +24,27 @@ static inline double checked_total(const double *weights, size_t classes) {
     }
     for (; i < classes; i++) total += weights[i] < 0 ? __builtin_nan("") : weights[i];
     return total;
+}
+
+/* Multiplies by the power of two that puts the largest in [2^899, 2^900), so that no sum overflows or
+ * is subnormal. False unless all are finite and not negative, and one is positive. */
+static inline bool scale_weights(double *weights, size_t classes) {
+    /* Such weights are ordered as their bits are, and any other has larger bits than infinity's. */
+    uint64_t most = 0, bits;
+    for (size_t i = 0; i < classes; i++) {
+        weights[i] += 0.0; /* This clears the sign of a zero. */
+        memcpy(&bits, weights + i, sizeof bits);
+        most = bits > most ? bits : most;
+    }
+    double largest;
+    int exponent;
+    memcpy(&largest, &most, sizeof largest);
+    if (!(largest > 0 && largest < INFINITY)) return false;
+    frexp(largest, &exponent);
+    const int power = 900 - exponent, half = power >> 1;
+    const double first = ldexp(1, half), second = ldexp(1, power - half);
+    for (size_t i = 0; i < classes; i++) weights[i] = weights[i] * first * second;
+    return true;
 }
 
 /* The uniforms fall into `cells` equal cells, a power of two. A cell's classes run from its own

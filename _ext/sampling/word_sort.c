@@ -41,3 +41,21 @@ void sort_words(uint64_t *words, uint64_t *spare, size_t count) {
         if (next[b] - start > FEW) sort_words(spare + start, words + start, next[b] - start);
     insert_each(spare, words, count);
 }
+
+/* Once the words are in buckets by their top bits, an insertion sort has little left to do. */
+void replace_by_order(uint64_t *words, size_t count) {
+    const int bits = 64 - __builtin_clzll(count);
+    uint16_t starts[1 + 512];
+    uint8_t order[256];
+    memset(starts, 0, (1 + (1 << bits)) * sizeof *starts);
+    for (size_t i = 0; i < count; i++) starts[1 + (words[i] >> (64 - bits))]++;
+    for (int bucket = 1; bucket < 1 << bits; bucket++) starts[bucket] += starts[bucket - 1];
+    for (size_t i = 0; i < count; i++) order[starts[words[i] >> (64 - bits)]++] = i;
+    for (size_t i = 1; i < count; i++) {
+        const uint8_t place = order[i];
+        size_t j = i;
+        for (; j && words[order[j - 1]] > words[place]; j--) order[j] = order[j - 1];
+        order[j] = place;
+    }
+    for (size_t i = 0; i < count; i++) words[i] = order[i];
+}

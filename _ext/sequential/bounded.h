@@ -1,5 +1,5 @@
 /* Bounded integers that take one position each, whatever their span and whatever they reject
- * (docs/spec/portable-generator.md). A `range` is a span less one. */
+ * (docs/spec/generator.md). A `range` is a span less one. */
 #pragma once
 #include <string.h>
 
@@ -149,19 +149,23 @@ static inline void draw_integers(word_place *p, uint64_t low, uint64_t range, in
                                  char *out) {
     const bool wide = range > UINT32_MAX, never_rejects = (range & (range + 1)) == 0;
     /* Past this span, most batches hold a doubtful word and the vector pass would be wasted. */
-    const bool vectors = count >= BATCH_WORDS && !wide && (range < 1 << 22 || never_rejects);
+    const bool vectors = count >= GRANULE / 2 && !wide && (range < 1 << 22 || never_rejects);
+    const size_t padded = count < BATCH_WORDS ? in_groups(count) : BATCH_WORDS;
     transform_kernel *transform = p->kernels->transform[size == 8 ? INTEGERS_64 : INTEGERS_32];
-    batch_values lows, ranges, values;
+    batch_values lows, ranges, values, narrowed;
     word_batch room;
     if (vectors) {
-        repeat_value(&lows, low, size == 8 ? 8 : 4, BATCH_WORDS);
-        repeat_value(&ranges, range, size == 8 ? 8 : 4, BATCH_WORDS);
+        repeat_value(&lows, low, size == 8 ? 8 : 4, padded);
+        repeat_value(&ranges, range, size == 8 ? 8 : 4, padded);
     }
     for (size_t part; (part = next_batch(p, count)); pass_words(p, part), count -= part, out += part * size) {
-        const uint32_t *words = words_on_plane(p, 0, part, &room, contiguous_from((uintptr_t)out));
-        if (vectors && part == BATCH_WORDS &&
-            (!transform(words, part, &lows, &ranges, size < 4 ? (char *)&values : out) || never_rejects)) {
-            if (size < 4) p->kernels->narrow[size == 2 ? AS_LOW_16 : AS_LOW_8](&values, part, out);
+        /* The kernel reads on to the end of a group, where stale words would often look doubtful. */
+        const size_t read = vectors ? in_groups(part) : part;
+        const uint32_t *words = words_on_plane(p, 0, read, &room, contiguous_from((uintptr_t)out));
+        char *to = part == BATCH_WORDS ? out : (char *)&narrowed;
+        if (vectors && (!transform(words, part, &lows, &ranges, size < 4 ? (char *)&values : to) || never_rejects)) {
+            if (size < 4) p->kernels->narrow[size == 2 ? AS_LOW_16 : AS_LOW_8](&values, part, to);
+            if (to != out) memcpy(out, to, part * size);
             continue;
         }
         if (wide) scale_batch(p, words, part, &range, true, true, values.wide);

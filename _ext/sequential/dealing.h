@@ -1,8 +1,19 @@
 /* Fisher-Yates from the first item up, with one position for each item
- * (docs/spec/portable-generator.md). */
+ * (docs/spec/generator.md). */
 #pragma once
 #include "bounded.h"
-#include "swaps.h"
+
+INLINE void swap_items(char *a, char *b, size_t size) {
+    char held[64];
+    for (size_t done = 0; done < size; done += sizeof held) {
+        const size_t part = size - done < sizeof held ? size - done : sizeof held;
+        memcpy(held, a + done, part);
+        memmove(a + done, b + done, part);
+        memcpy(b + done, held, part);
+    }
+}
+
+enum { PREFETCH_AHEAD = 24 };
 
 /* Decks of `length` items, `stride` bytes apart. `abreast` decks lie side by side, and then the next
  * such group follows. `start` is the deck in hand, number `beside` of its group; `dealt` of it are done. */

@@ -1,12 +1,7 @@
 #include "stream.h"
 
-#include <string.h>
-
-#include "engine/float_mode.h"
-
-void stream_open(word_stream *s, const kernel_table *kernels, const kernel_table *refills, uint64_t seed,
-                 uint64_t offset) {
-    s->kernels = kernels, s->refills = refills;
+void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset) {
+    s->kernels = kernels;
     s->seed = seed;
     source_open(&s->source, PHILOX, &seed);
     s->at = (block_counter){0, offset};
@@ -20,11 +15,11 @@ void stream_seek(word_stream *s, uint64_t block, uint32_t word) {
 
 /* Callers use the cursor that was checked, never a second read of it. Threads that race through
  * NumPy's unlocked interfaces then get wrong values, but touch no stray memory. */
-__attribute__((noinline)) uint32_t stream_refill(word_stream *s, const kernel_table *kernels, wanted_memory wanted) {
+static __attribute__((noinline)) uint32_t refill(word_stream *s) {
     const uint32_t cursor = s->cursor;
     const block_counter at = {s->at.block + cursor / 4, s->at.offset};
     if (can_run_from(at.block)) {
-        kernels->ciphers[PHILOX].run[BITS_32](&s->source, at, BATCH_BLOCKS, s->buffer, wanted);
+        s->kernels->ciphers[PHILOX].run[BITS_32](&s->source, at, BATCH_BLOCKS, s->buffer, already_cached(s->buffer));
     } else {
         for (int i = 0; i < BATCH_BLOCKS; i++)
             source_block(&s->source, (block_counter){at.block + i, at.offset}, s->buffer + 4 * i);
@@ -35,8 +30,7 @@ __attribute__((noinline)) uint32_t stream_refill(word_stream *s, const kernel_ta
 
 static inline const uint32_t *take(word_stream *s, uint32_t count) {
     uint32_t cursor = s->cursor;
-    if (__builtin_expect(cursor + count > s->filled, 0))
-        cursor = stream_refill(s, s->refills, already_cached(s->buffer));
+    if (__builtin_expect(cursor + count > s->filled, 0)) cursor = refill(s);
     s->cursor = cursor + count;
     return s->buffer + cursor;
 }
@@ -61,22 +55,4 @@ __attribute__((aligned(64))) double stream_next_double(void *state) {
     if (__builtin_expect(cursor + 2 > s->filled, 0)) return next_double_slowly(s);
     s->cursor = cursor + 2;
     return unit_double(s->buffer + cursor);
-}
-
-void stream_draw(word_stream *s, transform_id transform, const uint64_t *parameters, size_t skip,
-                 size_t count, void *out) {
-    const int size = working_size(transform);
-    const size_t slots = skip + count;
-    const uint32_t *words = s->buffer + ready(s, (slots + 1) * words_per_element(transform));
-    batch_values first, second, results;
-    if (parameters) {
-        /* Padded, since leftovers on the stack could be slow subnormals. */
-        const size_t padded = slots < 64 ? 64 : slots;
-        repeat_value(&first, parameters[0], size, padded);
-        repeat_value(&second, parameters[1], size, padded);
-    }
-    float_mode mode = enter_ieee_mode();
-    s->kernels->transform[transform](words, slots, &first, parameters ? &second : NULL, &results);
-    leave_ieee_mode(mode);
-    memcpy(out, (char *)&results + skip * size, count * size);
 }

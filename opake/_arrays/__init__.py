@@ -5,7 +5,6 @@ Each library has a module here with `describe` and `empty_like`, and all but Num
 
 import functools
 import importlib
-from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -90,19 +89,10 @@ def writable(array: object, name: str = "out", device: object = None) -> View:
     return described
 
 
-def refuse_captured_noise(arrays: Mapping[str, View]) -> None:
-    """Every function that adds private noise calls this before it changes any array.
-
-    A key is one of a kernel's arguments, so each replay of a graph would add the same noise.
-    """
-    places = {(each.device, each.stream): name for name, each in arrays.items()}
-    for (device, stream), name in places.items():
-        if device is not None:
-            message = (
-                f"a CUDA graph cannot capture the noise for {name}: every replay would add the "
-                "same values, which voids the privacy guarantee. Add noise outside the graph"
-            )
-            _load("captures").refuse(device, stream, message)
+def is_captured(device: int, stream: int) -> bool:
+    """Whether a CUDA graph is capturing this stream, or the thread's current one."""
+    captured: bool = _load("captures").reaches(device, stream)
+    return captured
 
 
 def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> View:
@@ -154,13 +144,18 @@ def stored_on_host(value: object, name: str) -> NDArray[Any]:
 
 
 def to_host(value: object, name: str) -> NDArray[Any]:
-    """The same, for NumPy to work on: bfloat16 comes as float32."""
+    """Any array or nested sequence as one that NumPy can compute with: bfloat16 is widened."""
     array = stored_on_host(value, name)
     return ndarrays.from_bfloat16(array) if item_type(array.dtype) is TYPES["bfloat16"] else array
 
 
+def for_checkpoint(array: object, name: str) -> Any:
+    """A tensor as it is, since torch saves those on any device, and any other array as NumPy's."""
+    return array if is_tensor(array) else to_host(array, name)
+
+
 def is_foreign_array(value: object) -> bool:
-    """Such an array may have no memory, and NumPy would read it regardless."""
+    """Whether it is a tensor or a CUDA array, which NumPy would read even if it had no memory."""
     return _library(value) not in (None, ndarrays)
 
 

@@ -23,8 +23,12 @@ def current(device: driver.Device) -> int | None:
     return next((s for s in streams if s > DEFAULT_STREAM and device.is_captured(s)), None)
 
 
-def refuse(index: int, stream: int, message: str) -> None:
-    """Raise if a graph is capturing `stream` or the current one. That graph stays valid."""
+def reaches(index: int, stream: int) -> bool:
+    """Whether a graph is capturing `stream` or the current one. Asking leaves that graph valid."""
     with driver.device(index) as device:
-        if device.is_captured(stream) or current(device):
-            raise ConfigurationError(message)
+        return device.is_captured(stream) or bool(current(device))
+
+
+def refuse(index: int, stream: int, message: str) -> None:
+    if reaches(index, stream):
+        raise ConfigurationError(message)

@@ -14,13 +14,13 @@ from opake.exceptions import ConfigurationError
 
 def describe(array: NDArray[Any], name: str, writing: bool) -> View:
     check_unmasked(array, name)
-    plain = np.asarray(array)  # a subclass may misreport its layout
-    element = element_type(plain.dtype, f"{name}'s dtype")
-    flags = plain.flags
+    base = np.asarray(array)  # a subclass may misreport its layout
+    element = element_type(base.dtype, f"{name}'s dtype")
+    flags = base.flags
     if writing and not flags.writeable:
         raise ConfigurationError(f"{name} is read-only")
-    strides = None if flags.c_contiguous else plain.strides
-    return View(array, address(plain), plain.shape, strides, element)
+    strides = None if flags.c_contiguous else base.strides
+    return View(array, address(base), base.shape, strides, element)
 
 
 def allocate(shape: tuple[int, ...], element: ElementType) -> View:

@@ -14,7 +14,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 
 
 def describe(tensor: torch.Tensor, name: str, writing: bool) -> View:
-    _check_plain(tensor, name)
+    _check_dense(tensor, name)
     element = element_type(tensor.dtype, f"{name}'s dtype")
     if writing:
         _check_autograd(tensor, name)
@@ -66,14 +66,14 @@ def to_host(tensor: torch.Tensor) -> NDArray[Any]:
     return tensor.detach().resolve_neg().view(torch.int16).numpy(force=True).view(BFLOAT16_BITS)
 
 
-def _check_plain(tensor: torch.Tensor, name: str) -> None:
+def _check_dense(tensor: torch.Tensor, name: str) -> None:
     if not (tensor.is_cpu or tensor.is_cuda):
         raise ConfigurationError(f"{name} is on device '{tensor.device}'; use 'cpu' or 'cuda'")
     if tensor.layout != torch.strided or tensor.is_nested:
         raise InputTypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise InputTypeError(
-            f"{name} is a {type(tensor).__name__}, which does not own plain memory "
+            f"{name} is a {type(tensor).__name__}, which does not own its memory "
             "(opake.distributed.fill_dtensor fills a DTensor)"
         )
     if tensor.is_neg():

@@ -1,6 +1,6 @@
 """The element types, whichever library names them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,11 @@ class ElementType:
     #: Only an operand can be in the other byte order.
     swapped: bool = False
 
-    @property
-    def letter(self) -> str:
-        """The kind, as the C engine knows it."""
-        return "B" if self.name == "bfloat16" else self.kind
+    #: The kind as the C engine knows it, which is "B" for bfloat16.
+    letter: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "letter", "B" if self.name == "bfloat16" else self.kind)
 
     @property
     def numpy(self) -> np.dtype[Any]:
@@ -32,7 +33,7 @@ class ElementType:
 
     @property
     def working_size(self) -> int:
-        """Narrower types are computed in four bytes."""
+        """The bytes in which an element is computed, which are never fewer than four."""
         return max(self.size, 4)
 
 
@@ -43,6 +44,8 @@ TYPES["bfloat16"] = ElementType("bfloat16", "f", 2)
 
 # A dtype's `name` takes longer to build than a small draw takes to run.
 _BY_SCALAR_TYPE = {np.dtype(code).type: TYPES[np.dtype(code).name] for code in "?bBhHiIlLqQefd"}
+
+_REAL_TYPES = {np.dtype(kind): each for kind, each in _BY_SCALAR_TYPE.items() if each.kind != "b"}
 
 #: The usual ways to name NumPy's own types.
 SPELLINGS: dict[object, ElementType] = {
@@ -83,8 +86,9 @@ def element_type(dtype: Any, name: str = "dtype") -> ElementType:
 
 def item_type(dtype: np.dtype[Any]) -> ElementType | None:
     """The type of an operand's items, if they are real numbers of any byte order and width."""
+    if found := _REAL_TYPES.get(dtype):
+        return found
     if dtype.kind in "fiu":
-        found = _BY_SCALAR_TYPE.get(dtype.type) if dtype.isnative else None
-        return found or ElementType(dtype.name, dtype.kind, dtype.itemsize, not dtype.isnative)
+        return ElementType(dtype.name, dtype.kind, dtype.itemsize, not dtype.isnative)
     is_bfloat16 = dtype == BFLOAT16_BITS or dtype.type.__name__ == "bfloat16"
     return TYPES["bfloat16"] if is_bfloat16 else None

@@ -154,7 +154,7 @@ def operation(name: str, kind: Kind, *inputs: Value, detail: Any = None) -> Valu
 
 
 def choose(condition: Value, chosen: Number, otherwise: Number) -> Value:
-    """Both sides are computed."""
+    """`chosen` where `condition` holds, and `otherwise` elsewhere. Both are always computed."""
     model = constant(otherwise if isinstance(otherwise, Value) else chosen)
     yes, no = model.like(chosen), model.like(otherwise)
     if yes.kind != no.kind:

@@ -66,14 +66,14 @@ def checked_key(key: object, name: str) -> Key:
 
 
 def source_of(key: object, name: str = "key") -> Source:
-    """This raises unless the key can be drawn from."""
+    """A key's cipher and words. This raises unless the key can be drawn from."""
     if type(key) is not RngKey and isinstance(key, SecretKey):
         return Source("chacha20", struct.unpack("<4Q", key.to_bytes()))
     return Source("philox", (seed_of(key, name),))
 
 
 def seed_of(key: object, name: str = "key", reason: str = _HOLDS_A_SEED) -> int:
-    """For what can hold only 64 bits of key, such as torch's seeding. Others take `source_of`.
+    """A key's 64 bits, for what can hold no more, such as torch's seeding.
 
     This refuses a secret key, and gives `reason` as why.
     """

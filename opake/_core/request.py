@@ -63,7 +63,7 @@ def is_flat(request: Request, destination: View) -> bool:
 
 
 def _are_row_major(steps: tuple[int, ...], shape: tuple[int, ...]) -> bool:
-    """True of a region of whole rows, such as a shard."""
+    """Whether these steps visit consecutive indices, as in a shard of whole rows."""
     axes = zip(shape, steps, row_major(shape), strict=True)
     return all(step == expected or length == 1 for length, step, expected in axes)
 
@@ -80,7 +80,7 @@ def filled_axes(
 def vector_axes(
     destination: View, steps: tuple[int, ...] | None, operands: Sequence[Operand]
 ) -> list[Axis]:
-    """The same for a vector draw: at least one axis of rows, and then the classes."""
+    """A vector draw's axes: at least one of rows, and then the classes."""
     shape, ndim = destination.shape, len(destination.shape)
     tracks = [byte_strides(destination), steps or row_major(shape), *_strides(operands, ndim)]
     rows = _merged(shape[:-1], [track[:-1] for track in tracks], ())
@@ -88,7 +88,7 @@ def vector_axes(
 
 
 def read_axes(shape: tuple[int, ...], operands: Sequence[Operand]) -> list[Axis]:
-    """The same for a pass that only reads the operands."""
+    """The axes of a pass that reads the operands, and writes nothing."""
     return _merged(shape, [(0,) * len(shape)] * 2, operands) or [(1, 0, 0, *[0] * len(operands))]
 
 

@@ -56,7 +56,7 @@ def log_of_parts(s: Value, e: Value) -> Value:
     return half + half
 
 
-def plain_log(x: Value) -> Value:
+def unguarded_log(x: Value) -> Value:
     """`log`, for a finite `x` of at least SMALLEST_NORMAL."""
     m, e = split_exponent(x)
     return log_of_parts((m - 1) / (m + 1), e)
@@ -103,4 +103,4 @@ def exp(x: Value) -> Value:
 
 def standard_exponential(pair: Value) -> Value:
     """From 2**-53 to 45.05."""
-    return -plain_log(open_unit(pair))
+    return -unguarded_log(open_unit(pair))

@@ -24,7 +24,7 @@ def _halved_exp(x: Value) -> tuple[Value, Value]:
     return power, power * (r + z * (polynomial(_COSH, z) + r * polynomial(_SINH, z)))
 
 
-def plain_expm1(x: Value) -> Value:
+def unguarded_expm1(x: Value) -> Value:
     """`expm1`, for `x` from -700 to 710."""
     power, rest = _halved_exp(x)
     return 2 * (rest + (power - 0.5))
@@ -32,7 +32,7 @@ def plain_expm1(x: Value) -> Value:
 
 def expm1(x: Value) -> Value:
     """For any `x` but NaN."""
-    return plain_expm1(x.at_least(-700).at_most(710))
+    return unguarded_expm1(x.at_least(-700).at_most(710))
 
 
 def log_one_minus_exp(x: Value) -> Value:

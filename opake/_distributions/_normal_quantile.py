@@ -6,7 +6,7 @@ Box-Muller would tie two elements together. The pair's low SPARE_BITS bits are l
 from opake._core.coefficients import from_hex
 from opake._core.control import replaced_if
 from opake._core.formula import Value
-from opake._distributions._elementary import fraction_of, plain_log, polynomial
+from opake._distributions._elementary import fraction_of, polynomial, unguarded_log
 from opake._distributions._rounding import SIGN
 
 SPARE_BITS = 11
@@ -55,7 +55,7 @@ def standard_normal(pair: Value) -> Value:
     z, is_central = central_normal(pair)
 
     def in_tail() -> list[Value]:
-        return [_signed(pair, tail_quantile(-plain_log(_chance(pair))))]
+        return [_signed(pair, tail_quantile(-unguarded_log(_chance(pair))))]
 
     return replaced_if(~is_central, [z], in_tail)[0]
 

@@ -37,8 +37,3 @@ def fitted(value: Value, name: str, element: ElementType) -> Value:
 def fitted_scale(value: Value, name: str, element: ElementType) -> Value:
     require(~(value < 0), f"{name} must not be negative")
     return fitted(value, name, element)
-
-
-def require_numpy_scale(value: Value, name: str) -> None:
-    """NumPy's `Generator` takes NaN and infinity, but not -0.0."""
-    require((value.as_bits() >= 0) | ~value.equals(value), f"{name} must not be negative")

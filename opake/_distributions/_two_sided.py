@@ -6,7 +6,12 @@
 from typing import NamedTuple
 
 from opake._core.formula import Value, choose
-from opake._distributions._elementary import fraction_of, log_of_parts, plain_log, split_exponent
+from opake._distributions._elementary import (
+    fraction_of,
+    log_of_parts,
+    split_exponent,
+    unguarded_log,
+)
 
 
 class Uniform(NamedTuple):
@@ -34,7 +39,7 @@ class Uniform(NamedTuple):
 
 
 def sharp_log(x: Value, x_minus_1: Value) -> Value:
-    """`plain_log`, which near 1 reads the digits that `x` has lost from `x_minus_1`."""
+    """`unguarded_log`, which near 1 reads the digits that `x` has lost from `x_minus_1`."""
     m, e = split_exponent(x)
     excess = choose(e.equals(0), x_minus_1, m - 1)
     return log_of_parts(excess / (excess + 2), e)
@@ -48,4 +53,4 @@ def log_uniform(pair: Value) -> Value:
 
 def standard_gumbel(pair: Value) -> Value:
     """From -3.81 to 45.05."""
-    return -plain_log(-log_uniform(pair))
+    return -unguarded_log(-log_uniform(pair))

@@ -6,9 +6,7 @@ from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, constant
 from opake._core.transforms import TRANSFORMS
 from opake._distributions._rounding import floor, rounded, small_integer, working_bits, working_type
-from opake._distributions._rules import (
-    require_probability,
-)
+from opake._distributions._rules import require_probability
 
 
 @distribution(

@@ -6,7 +6,7 @@ from opake._core.control import Words, replaced_if
 from opake._core.distribution import FLOATS, Parameter, Shares, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose
-from opake._distributions._elementary import exp, plain_log, standard_exponential
+from opake._distributions._elementary import exp, standard_exponential, unguarded_log
 from opake._distributions._rules import require_not_negative
 from opake._distributions.gamma import raised_gamma
 
@@ -27,7 +27,7 @@ def dirichlet_mass(element: ElementType, words: Words, a: Value) -> Value:
         return replaced_if(
             boost < _LOWEST_BOOST,
             [raised * exp(boost.at_least(_LOWEST_BOOST)) * _MASS_SCALE],
-            lambda: [scaled_boost + plain_log(raised) * _LOG_SCALE],
+            lambda: [scaled_boost + unguarded_log(raised) * _LOG_SCALE],
         )
 
     return replaced_if(a < 1, [raised * _MASS_SCALE], boosted)[0]
@@ -38,7 +38,7 @@ def dirichlet_weight(element: ElementType, words: Words, mass: Value, largest: V
     """The gamma over the row's largest. If `largest` is 0, just the mass."""
 
     def from_logarithms() -> list[Value]:
-        top = choose(largest > 0, plain_log(largest * (1 / _MASS_SCALE)) * _LOG_SCALE, largest)
+        top = choose(largest > 0, unguarded_log(largest * (1 / _MASS_SCALE)) * _LOG_SCALE, largest)
         return [choose(mass > -math.inf, exp((mass - top) * (1 / _LOG_SCALE)), 0.0)]
 
     return replaced_if(mass < 0, [mass / choose(largest > 0, largest, 1.0)], from_logarithms)[0]

@@ -6,10 +6,7 @@ from opake._core.dtypes import ElementType
 from opake._core.formula import Value, constant
 from opake._core.transforms import TRANSFORMS
 from opake._distributions._rounding import working_bits, working_type
-from opake._distributions._rules import (
-    fitted_scale,
-    require_numpy_scale,
-)
+from opake._distributions._rules import fitted_scale
 
 _SCALE = Parameter("scale", "The mean, which is not negative.", default=1)
 
@@ -44,10 +41,3 @@ def exponential(element: ElementType, words: Words, scale: Value) -> Transformed
     """
     mean = working_bits(fitted_scale(scale, "scale", working_type(element)), element)
     return Transformed(TRANSFORMS["exponential", 8 * element.working_size], [constant(0), mean])
-
-
-@distribution(_SCALE, types=("float64",), public=False)
-def numpy_exponential(element: ElementType, words: Words, scale: Value) -> Transformed:
-    """`exponential` under the rules of NumPy's `Generator`."""
-    require_numpy_scale(scale, "scale")
-    return Transformed(TRANSFORMS["exponential", 64], [constant(0), scale.as_bits()])

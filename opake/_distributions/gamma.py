@@ -8,9 +8,9 @@ from opake._distributions._elementary import (
     exp,
     log1p_minus_x,
     open_unit,
-    plain_log,
     small_real,
     standard_exponential,
+    unguarded_log,
 )
 from opake._distributions._normal_quantile import SPARE_BITS, central_normal, standard_normal
 from opake._distributions._rules import require_not_negative
@@ -85,7 +85,7 @@ def _marsaglia_tsang(words: Words, first: Value, a: Value) -> Value:
         def exact_test() -> list[Value]:
             t = c * z
             u = (small_real(pair & _LEVELS - 1) + open_unit(own.pair(1))) * (1 / _LEVELS)
-            return [(t > -1) & (plain_log(u) < d * (3 * log1p_minus_x(t) + t * t * (1.5 - t)))]
+            return [(t > -1) & (unguarded_log(u) < d * (3 * log1p_minus_x(t) + t * t * (1.5 - t)))]
 
         return [*replaced_if(~squeezed, [squeezed], exact_test), value]
 

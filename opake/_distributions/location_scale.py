@@ -5,7 +5,7 @@ from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value
-from opake._distributions._elementary import plain_log, polynomial
+from opake._distributions._elementary import polynomial, unguarded_log
 from opake._distributions._rounding import SIGN
 from opake._distributions._rules import require_finite, require_not_negative
 from opake._distributions._two_sided import Uniform, log_uniform, standard_gumbel
@@ -60,7 +60,7 @@ def logistic(element: ElementType, words: Words, loc: Value, scale: Value) -> Va
     3.0
     """
     u = Uniform.of(words.pair())
-    return _placed(plain_log(u.value / u.complement), loc, scale)
+    return _placed(unguarded_log(u.value / u.complement), loc, scale)
 
 
 @distribution(

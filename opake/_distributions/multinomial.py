@@ -1,9 +1,10 @@
 """Counts over several classes, by halving the classes and drawing how many go to each half."""
 
-from opake._core.control import Words
+from opake._core.control import Words, replaced_if
 from opake._core.distribution import INTEGERS, Parameter, Splits, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, require
+from opake._distributions._elementary import open_unit
 from opake._distributions._rounding import small_integer
 from opake._distributions._rules import require_probability
 from opake._distributions.binomial import binomial_count
@@ -17,7 +18,13 @@ def binomial_split(
     element: ElementType, words: Words, count: Value, left: Value, right: Value
 ) -> Value:
     # The lighter side is drawn, since 1 less a tiny chance would round.
-    lighter = binomial_count(words, count, left.at_most(right) / (left + right))
+    p = left.at_most(right) / (left + right)
+    # A single trial succeeds if its uniform passes 1 - p. Only a near tie needs the whole search.
+    excess = open_unit(words.pair(0)) - (1 - p)
+    is_settled = count.equals(1) & (abs(excess) > 2.0**-40)
+    (lighter,) = replaced_if(
+        ~is_settled, [choose(excess > 0, 1, 0)], lambda: [binomial_count(words, count, p)]
+    )
     return choose(left <= right, lighter, count - lighter)
 
 
@@ -71,5 +78,5 @@ def hypergeometric_split(
 def multivariate_hypergeometric(
     element: ElementType, words: Words, nsample: Value, colors: Value
 ) -> Splits:
-    """For `PortableGenerator`, which checks the sums."""
+    """Only `Generator` offers this draw, and it checks that the sample fits the urn."""
     return Splits(hypergeometric_split)

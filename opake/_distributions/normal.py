@@ -6,11 +6,7 @@ from opake._core.dtypes import ElementType
 from opake._core.formula import Value, constant
 from opake._core.transforms import TRANSFORMS
 from opake._distributions._rounding import working_bits, working_type
-from opake._distributions._rules import (
-    fitted,
-    fitted_scale,
-    require_numpy_scale,
-)
+from opake._distributions._rules import fitted, fitted_scale
 
 _MEAN = Parameter("mean", "The mean.", default=0)
 _STD = Parameter("std", "The standard deviation, which is not negative.", default=1)
@@ -52,15 +48,6 @@ def normal(element: ElementType, words: Words, mean: Value, std: Value) -> Trans
 @distribution(Parameter("values", "The means."), _STD, types=FLOATS, public=False, adds=True)
 def add_normal(element: ElementType, words: Words, values: Value, std: Value) -> Transformed:
     return _scaled(element, constant(0.0), std)
-
-
-@distribution(
-    _MEAN._replace(name="loc"), _STD._replace(name="scale"), types=("float64",), public=False
-)
-def numpy_normal(element: ElementType, words: Words, loc: Value, scale: Value) -> Transformed:
-    """`normal` under the rules of NumPy's `Generator`."""
-    require_numpy_scale(scale, "scale")
-    return Transformed(TRANSFORMS["normal", 64], [loc.as_bits(), scale.as_bits()])
 
 
 def _scaled(element: ElementType, mean: Value, std: Value) -> Transformed:

@@ -4,7 +4,7 @@ from opake._core.control import Words, replaced_if
 from opake._core.distribution import FLOATS, INTEGERS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, require
-from opake._distributions._elementary import exp, log, plain_log, standard_exponential
+from opake._distributions._elementary import exp, log, standard_exponential, unguarded_log
 from opake._distributions._rules import require_not_negative, require_positive
 from opake._distributions.gamma import raised_gamma, standard_gamma
 from opake._distributions.poisson import poisson_count, real_poisson
@@ -110,6 +110,8 @@ def noncentral_f(
         top_boost = choose(a < 1, standard_exponential(for_top.pair(0)) * (fewer / dfnum), 0.0)
         bottom_boost = standard_exponential(for_bottom.pair(0)) * choose(b < 1, fewer / dfden, 0.0)
         boost = 2 * (bottom_boost - top_boost) / fewer
-        return [exp((plain_log(top) - plain_log(bottom)) + (log(dfden) - log(dfnum)) + boost)]
+        return [
+            exp((unguarded_log(top) - unguarded_log(bottom)) + (log(dfden) - log(dfnum)) + boost)
+        ]
 
     return replaced_if(a.at_most(b) < 1, [(top / dfnum) / (bottom / dfden)], by_logarithms)[0]

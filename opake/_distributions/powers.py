@@ -6,8 +6,8 @@ from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, require
-from opake._distributions._elementary import exp, plain_log
-from opake._distributions._expm1 import plain_expm1
+from opake._distributions._elementary import exp, unguarded_log
+from opake._distributions._expm1 import unguarded_expm1
 from opake._distributions._rules import require_not_negative
 from opake._distributions._two_sided import log_uniform
 
@@ -34,7 +34,7 @@ def pareto(element: ElementType, words: Words, a: Value) -> Value:
     0.2
     """
     require(a > 0, "a must be positive")
-    return plain_expm1((log_uniform(words.pair()) * (-1 / a)).at_most(710))
+    return unguarded_expm1((log_uniform(words.pair()) * (-1 / a)).at_most(710))
 
 
 @distribution(
@@ -56,7 +56,7 @@ def weibull(element: ElementType, words: Words, a: Value) -> Value:
     """
     require(a >= 0, "a must not be negative or NaN")
     exponent = (1 / a).at_most(sys.float_info.max)  # the logarithm may be 0
-    return choose(a > 0, exp(plain_log(-log_uniform(words.pair())) * exponent), 0.0)
+    return choose(a > 0, exp(unguarded_log(-log_uniform(words.pair())) * exponent), 0.0)
 
 
 @distribution(

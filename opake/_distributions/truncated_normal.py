@@ -7,7 +7,7 @@ from opake._core.control import Words, first_accepted, replaced_if
 from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, require
-from opake._distributions._elementary import open_unit, plain_log, standard_exponential
+from opake._distributions._elementary import open_unit, standard_exponential, unguarded_log
 from opake._distributions._normal_quantile import TAIL_CHANCE, central_quantile
 from opake._distributions._normal_tails import far_quantile, tail_chance
 from opake._distributions._rounding import FORMATS
@@ -125,7 +125,7 @@ def _steps_from_bound(words: Words, near: Value, width: Value, is_flat: Value) -
 
     def attempt(own: Words) -> list[Value]:
         u = open_unit(own.pair(0))
-        steps = choose(is_flat, u, -plain_log(u))
+        steps = choose(is_flat, u, -unguarded_log(u))
         t = steps * reach
         fall = t * (slope + 0.5 * t) + peak
         return [(t <= width) & (fall < standard_exponential(own.pair(1))), steps]

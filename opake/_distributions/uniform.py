@@ -1,17 +1,12 @@
 """Uniform floats."""
 
-import math
-
 from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, Transformed, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, require
 from opake._core.transforms import TRANSFORMS
 from opake._distributions._rounding import working_bits
-from opake._distributions._rules import (
-    fitted,
-    require_numpy_scale,
-)
+from opake._distributions._rules import fitted
 
 _BOUNDS = Parameter("low", "The lowest value.", 0), Parameter("high", "Not less than `low`.", 1)
 
@@ -52,11 +47,3 @@ def uniform(element: ElementType, words: Words, low: Value, high: Value) -> Tran
     span = fitted(end - start, "high - low", element)
     transform = TRANSFORMS["uniform", element.name if element.size == 2 else 8 * element.size]
     return Transformed(transform, [working_bits(start, element), working_bits(span, element)])
-
-
-@distribution(*_BOUNDS, types=("float64",), public=False)
-def numpy_uniform(element: ElementType, words: Words, low: Value, high: Value) -> Transformed:
-    """`uniform` under the rules of NumPy's `Generator`."""
-    require(abs(high - low) < math.inf, "high - low must be finite")
-    require_numpy_scale(high - low, "high - low")
-    return Transformed(TRANSFORMS["uniform", 64], [low.as_bits(), (high - low).as_bits()])

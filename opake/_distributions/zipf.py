@@ -6,7 +6,7 @@ from opake._core.distribution import INTEGERS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, require
 from opake._distributions._elementary import log1p
-from opake._distributions._expm1 import expm1, plain_expm1
+from opake._distributions._expm1 import expm1, unguarded_expm1
 from opake._distributions._long_counts import whole_part
 from opake._distributions._rounding import floor
 from opake._distributions._two_sided import Uniform, log_uniform
@@ -43,12 +43,13 @@ def zipf(element: ElementType, words: Words, a: Value) -> Value:
     require(a > 1, "a must be above 1")
 
     def attempt(own: Words) -> list[Value]:
-        x = 1 + plain_expm1((log_uniform(own.pair(0)) * (1 / (1 - a))).at_most(_LARGEST_LOG))
+        x = 1 + unguarded_expm1((log_uniform(own.pair(0)) * (1 / (1 - a))).at_most(_LARGEST_LOG))
 
         def test() -> list[Value]:
             k, u = floor(x), Uniform.of(own.pair(1)).value
             return [
-                u * k * plain_expm1((1 - a) * log1p(1 / k)) >= expm1((1 - a) * (2 * HALF_LN2_64))
+                u * k * unguarded_expm1((1 - a) * log1p(1 / k))
+                >= expm1((1 - a) * (2 * HALF_LN2_64))
             ]
 
         return [*replaced_if(x >= 2, [True], test), x]

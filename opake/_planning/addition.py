@@ -18,7 +18,7 @@ def plan_change(
     offset: object,
     name: str,
 ) -> Plan:
-    """For any distribution that reads an array and one more operand. `offset` is as for `plan`."""
+    """Plan a draw that changes an array under one more operand, such as dropout."""
     request = Request(change, source_of(key), 0, (addend, operand))
     streams = offset if isinstance(offset, View) else offsets(offset)
     if addend.type.name not in change.types:

@@ -11,7 +11,7 @@ from opake._arrays import stored_on_host, to_host
 from opake._arrays.ndarrays import view_of
 from opake._core.checks import integer, shown, wrong_type
 from opake._core.distribution import Distribution, Parameter
-from opake._core.dtypes import item_type
+from opake._core.dtypes import ElementType, item_type
 from opake._core.native import IeeeMode
 from opake._core.request import Operand
 from opake._core.views import View
@@ -47,10 +47,19 @@ def real_operand(value: object, name: str) -> Operand:
         if type(value) is int:
             # Past 64 bits, NumPy would make an array of objects.
             return float(value) if value.bit_length() < 1024 else math.inf
+        array, element = real_array(value, name)
+        return view_of(array, element) if array.ndim else float(to_host(array, name))
+
+
+def real_array(value: object, name: str) -> tuple[NDArray[Any], ElementType]:
+    """Real numbers as they are stored, and their type."""
+    if type(value) is np.ndarray and (element := item_type(value.dtype)):
+        return value, element
+    with IeeeMode():
         array = stored_on_host(value, name)
-        if item_type(array.dtype) is None:
-            raise InputTypeError(f"{name} must be real, not {_described(value, array)}")
-        return array_operand(array) if array.ndim else float(to_host(array, name))
+    if (element := item_type(array.dtype)) is None:
+        raise InputTypeError(f"{name} must be real, not {_described(value, array)}")
+    return array, element
 
 
 def array_operand(array: NDArray[Any]) -> View:
@@ -94,7 +103,7 @@ def _nearest_reals(numbers: int | NDArray[Any]) -> Operand:
 
 
 def _nearest_real(number: int) -> float:
-    """Infinite outside the range of a bound."""
+    """The float nearest to an integer bound, or infinity for one that is out of range."""
     with IeeeMode():
         return -math.inf if number < -(2**63) else math.inf if number > 2**64 else float(number)
 

@@ -13,18 +13,21 @@ from opake._backends.cpu import scans
 from opake._core.checks import check_broadcast, check_size, classes_of, common_shape, logical_shape
 from opake._core.distribution import EXCESS_FLAG, SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType, element_type
-from opake._core.keys import source_of
+from opake._core.keys import RngKey, source_of
 from opake._core.request import Operand, Request
 from opake._core.views import View, broadcast_strides, row_major, stored_shape
 from opake._planning.operands import array_operand, operands_of
 from opake._planning.selection import offsets, per_row, select
 from opake.exceptions import ConfigurationError, InputTypeError
 
+#: For a plan that reads no words, or that is told its place in a stream later.
+NO_KEY = RngKey(0)
+
 
 @dataclass(slots=True)
 class Plan:
     request: Request
-    #: The result's.
+    #: The shape and the element type of the result.
     shape: tuple[int, ...]
     element: ElementType
 
@@ -38,14 +41,18 @@ def plan(
     offset: object = 0,
     region: object = None,
     out: View | None = None,
+    names: Mapping[str, str] | None = None,
 ) -> Plan:
-    """`values` are the parameters, in order. Only the shape and the type of `out` matter.
+    """Check a keyed draw's arguments, and say what to compute.
 
-    `offset` is a caller's, or a `View` of 64-bit integers where `out` is.
+    `values` are the parameters, in order. Only the shape and the type of `out` matter.
+
+    `offset` is a caller's, or a `View` of 64-bit integers where `out` is. `names` is as for
+    `check_rules`.
     """
     source = source_of(key)
-    is_plain = type(offset) is int and 0 <= offset < 2**64
-    streams: Any = offset if is_plain or type(offset) is View else offsets(offset)
+    is_number = type(offset) is int and 0 <= offset < 2**64
+    streams: Any = offset if is_number or type(offset) is View else offsets(offset)
     rows = () if isinstance(streams, int) else streams.shape
     element = _element_type(distribution, dtype, out)
     request = Request(distribution, source, 0, operands_of(distribution, values))
@@ -81,7 +88,7 @@ def plan(
         _add_class_axis(request, *classes)
     if out and out.shape != whole:
         raise ConfigurationError(f"out must have shape {whole}, not {out.shape}")
-    request.switched = check_rules(distribution, element, request.operands)
+    request.switched = check_rules(distribution, element, request.operands, names)
     return Plan(request, whole, element)
 
 
@@ -102,7 +109,7 @@ def check_rules(
     operands: Sequence[Operand],
     names: Mapping[str, str] | None = None,
 ) -> bool:
-    """Returns whether the operands ask for the distribution's other transform.
+    """Raise for a broken rule. Return whether the distribution's other transform is needed.
 
     `names` has the parameters that the caller knows by other names.
     """
@@ -135,15 +142,15 @@ def _split_off_classes(
     return (classes_of(shape, name),)
 
 
-def with_class_axis(operand: Any) -> Any:
+def _with_class_axis(operand: Any) -> Any:
     """An operand that has one value for each row, made to broadcast along the classes."""
     return array_operand(operand.owner[..., None]) if isinstance(operand, View) else operand
 
 
 def _add_class_axis(request: Request, classes: int) -> None:
     *for_rows, vector = request.operands
-    request.offset = with_class_axis(request.offset)
-    request.operands = *map(with_class_axis, for_rows), vector
+    request.offset = _with_class_axis(request.offset)
+    request.operands = *map(_with_class_axis, for_rows), vector
     request.start *= classes
     if request.steps is not None:
         request.steps = *[step * classes for step in request.steps], 1

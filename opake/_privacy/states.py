@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
+from opake._checkpoints import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake._core.checks import wrong_type
 from opake._core.keys import Key, source_of
-from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake.exceptions import ConfigurationError
 
 

@@ -52,7 +52,7 @@ class Target:
             raise ConfigurationError(f"{name} is {std}, which is 0 in float32")
 
     def place_of(self, block: Block) -> tuple[int, tuple[int, ...] | None]:
-        """A request's `start` and `steps`."""
+        """Where a block lies in the whole leaf's stream, as a request's `start` and `steps`."""
         if block.shape == self.shape:
             return 0, None
         steps = row_major(self.shape)
@@ -73,7 +73,7 @@ class Target:
 
 
 class Targets:
-    """Those of one tree, in the order of their offsets."""
+    """The leaves of one tree of gradients, in the order of their offsets."""
 
     def __init__(self, tree: Any, name: str, inplace: bool) -> None:
         self._tree, self._inplace = tree, inplace
@@ -108,10 +108,21 @@ def checked_trees(grads: Any, is_pair: bool, inplace: bool) -> list[Targets]:
                     f"{second.name} must have shape {first.shape}, not {second.shape}"
                 )
     targets = [target for tree in trees for target in tree.each]
-    _arrays.refuse_captured_noise({target.name: target.view for target in targets})
+    _refuse_captured(targets)
     if inplace and (pair := first_shared_pair([target.view for target in targets])):
         raise ConfigurationError(
             f"{targets[pair[0]].name} and {targets[pair[1]].name} share memory, so inplace=True "
             "would add noise to it twice"
         )
     return trees
+
+
+def _refuse_captured(targets: Sequence[Target]) -> None:
+    """A key is one of a kernel's arguments, so each replay of a graph would add the same noise."""
+    places = {(each.view.device, each.view.stream): each.name for each in targets}
+    for (device, stream), name in places.items():
+        if device is not None and _arrays.is_captured(device, stream):
+            raise ConfigurationError(
+                f"a CUDA graph cannot capture the noise for {name}: every replay would add the "
+                "same values, which voids the privacy guarantee. Add noise outside the graph"
+            )

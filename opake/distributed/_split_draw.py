@@ -79,7 +79,7 @@ def split_draw(
     definition = next((d for name, d in PUBLIC.items() if getattr(random, name) is draw), None)
     values = {name: value for name, value in parameters.items() if name != "dtype"}
     read = stored_on_host if definition else to_host
-    arrays = {name: read(value, name) for name, value in values.items() if not _plain(value)}
+    arrays = {name: read(value, name) for name, value in values.items() if not _is_number(value)}
     vector, classes = None, tuple[int, ...]()
     if definition and definition.is_vector:
         vector = definition.parameters[-1].name
@@ -146,7 +146,7 @@ def _check_signature(draw: Callable[..., Any], parameters: Mapping[str, Any]) ->
         raise InputTypeError(f"the parameters do not suit this draw: {error}") from None
 
 
-def _plain(value: object) -> bool:
+def _is_number(value: object) -> bool:
     return value is None or isinstance(value, int | float | str | np.generic)
 
 

@@ -7,15 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from opake._arrays import to_host
+from opake._arrays import for_checkpoint
+from opake._checkpoints import check_same_settings
 from opake._core.checks import Integer, flag, positive_count, wrong_type
 from opake._core.eager import eager
 from opake._core.keys import Key
 from opake._core.naming import publish
 from opake._core.native import IeeeMode
 from opake._core.optional import require
-from opake._core.unreadable import is_tensor
-from opake._planning.settings import check_same_settings
 from opake._privacy.deviations import (
     deviation,
     joint_bound,
@@ -109,7 +108,7 @@ class MfNoiseState(KeyedState):
         >>> MfNoiseState.from_state_dict(state.state_dict()).step
         0
         """
-        buffers = _nested(self.buffers, 3, lambda x: x if is_tensor(x) else to_host(x, "buffers"))
+        buffers = _nested(self.buffers, 3, lambda x: for_checkpoint(x, "buffers"))
         return super().state_dict() | {"buffers": buffers}
 
 

@@ -8,9 +8,9 @@ from opacus.optimizers.optimizer import _check_processed_flag, _mark_as_processe
 from opacus.utils.uniform_sampler import UniformWithReplacementSampler
 from torch.utils.data import DataLoader
 
+from opake._checkpoints import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake._core.checks import wrong_type
 from opake._core.keys import Key
-from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
 from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError
@@ -153,7 +153,7 @@ class Run(UniformWithReplacementSampler):  # type: ignore[misc]
         if not isinstance(state_dict, Mapping):
             raise wrong_type("state_dict", "a dict", state_dict)
         others = dict(state_dict)
-        # One from plain Opacus has no entry of ours, and the run goes on under its present key.
+        # One from Opacus alone has no entry of ours, and the run goes on under its present key.
         own = stored_state(others.pop("opake", self.state_dict()["opake"]), *_COUNTERS)
         counters = [step_number(own[name], f"state[{name!r}]") for name in _COUNTERS]
         key = stored_key(own)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from opake._arrays import to_host
+from opake._checkpoints import check_same_settings
 from opake._core.checks import wrong_type
 from opake._core.eager import eager
 from opake._core.keys import Key
 from opake._core.native import IeeeMode
 from opake._core.views import View
 from opake._planning.operands import real_number, real_operand
-from opake._planning.settings import check_same_settings
 from opake._privacy.deviations import not_negative, positive
 from opake._privacy.states import KeyedState
 from opake.exceptions import ConfigurationError

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from opake._checkpoints import STATE_VERSION, released_key_fields, stored_key, stored_state
 from opake._core.checks import flag
 from opake._core.eager import eager
 from opake._core.keys import Key
 from opake._core.native import IeeeMode
 from opake._core.optional import require
-from opake._core.states import STATE_VERSION, released_key_fields, stored_key, stored_state
 from opake._privacy.additions import step_term, with_normals
 from opake._privacy.deviations import (
     deviation,

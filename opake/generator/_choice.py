@@ -1,4 +1,4 @@
-"""PortableGenerator.choice."""
+"""`Generator.choice`."""
 
 import math
 import operator
@@ -31,7 +31,7 @@ def choice(
     p: Any,
     axis: Any,
 ) -> Any:
-    """`random` is the generator's method."""
+    """Draw a sample as NumPy's `choice` does. `random` is the generator's own method."""
     check_memory(axis, "axis")
     items = np.asarray(as_numpy(a, "a"))
     population = items.shape[axis] if items.ndim else _population(items)

@@ -10,19 +10,10 @@ _PARAMETERS = {
         "int or tuple of ints, optional",
         "The result's shape, less any axis of classes. It defaults to that of the parameters.",
     ),
-    "dtype": ("dtype, default float64", "Or float32, float16 or bfloat16."),
     "out": ("NumPy array, torch tensor or CUDA array, optional", "Filled in place and returned."),
     "device": ('{"cpu", "cuda", "cuda:N"}, optional', "The values are the same on each."),
     "standard_exponential.method": ('{"zig", "inv"}', "A `Philox4x32` ignores it."),
-    "standard_gamma.dtype": ("dtype, default float64", "Or float32."),
-    "standard_gamma.out": ("NumPy array, optional", "Filled in place and returned."),
-    "uniform.low": ("float or array", "The lowest value."),
-    "uniform.high": ("float or array", "The upper limit, which only rounding can reach."),
-    "loc": ("float or array", "The mean."),
-    "normal.scale": ("float or array", "The standard deviation, which is not negative."),
-    "exponential.scale": ("float or array", "The mean, which is not negative."),
-    "lognormal.mean": ("float or array", "The mean of the logarithm."),
-    "lognormal.sigma": ("float or array", "The logarithm's standard deviation."),
+    "integers.out": ("NumPy array or CPU tensor, optional", "Filled in place and returned."),
     "integers.low": ("int or array", "The lowest value. Alone, it is the upper limit, from 0."),
     "integers.high": ("int or array, optional", "One more than the highest value."),
     "integers.dtype": ("dtype, default int64", "Any integer type, or bool."),
@@ -48,6 +39,15 @@ _PARAMETERS = {
     "colors": ("array of ints with one axis", "How many items of each color there are."),
     "nsample": ("int", "How many are taken, without replacement."),
     "method": ('{"marginals", "count"}', "Both give the same values."),
+}
+
+#: By a method's default type.
+_DTYPES = {
+    "float64": ("dtype, default float64", "Or float32, float16 or bfloat16."),
+    "int64": (
+        "dtype, default int64",
+        "Any integer type. A count past its end becomes its largest.",
+    ),
 }
 
 #: The other methods draw three values, with their distribution's first pinned parameters.
@@ -76,9 +76,10 @@ def complete(generator: type, factory: str) -> None:
         if name.startswith("_"):
             continue
         own, arguments = {}, ""
-        if name in METHODS:
+        if name in METHODS and name not in _EXAMPLES:
             distribution = METHODS[name].distribution
-            for called, each in zip(METHODS[name].names, distribution.parameters, strict=False):
+            own["dtype"] = _DTYPES[METHODS[name].dtype]
+            for called, each in zip(METHODS[name].rules, distribution.parameters, strict=False):
                 own[called] = each.described_type, each.meaning
                 arguments += f"{called}={distribution.example.get(each.name, each.default):g}, "
         lines = [inspect.getdoc(method) or "", "", "Parameters", "-" * 10]

@@ -1,167 +1,191 @@
-"""PortableGenerator's element-wise methods: which formula each one is, and its calls in general.
-
-_element_wise.pyx keeps the plain calls.
-"""
+"""NumPy's methods as data: which distribution each one draws, and which arguments NumPy takes."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from opake import _arrays
-from opake._core.checks import check_broadcast, common_shape
 from opake._core.distribution import Distribution
-from opake._core.dtypes import ElementType
-from opake._core.eager import eager
 from opake._core.formula import bits_of
-from opake._core.native import IeeeMode
 from opake._distributions import DISTRIBUTIONS
-from opake._planning.operands import operands_of
-from opake._planning.plan import check_rules
 from opake.exceptions import ConfigurationError
-from opake.generator._arguments import numpy_out, refuse
-from opake.generator._sequential import Reserve, draw_next
 
-# Ten standard deviations below the end of int64.
+# This lies ten standard deviations below the end of int64.
 _LARGEST_MEAN = 2.0**63 - 10 * math.sqrt(2.0**63)
 
 
 class Rule(NamedTuple):
-    """Something that NumPy refuses, though the keyed draw takes it."""
+    """What NumPy refuses in one parameter. The keyed draw's own rules apply afterwards."""
+
+    #: These follow the parameter's name in an error.
+    words: str = ""
+    is_broken: Callable[[Any], Any] = lambda x: False
+    #: If the keyed draw takes values that break the rule, none of them lies within these bounds.
+    surely_kept: tuple[float, float] | None = None
+    #: Whether the keyed draw gives infinity a meaning, which the method then shares.
+    draws_infinity: bool = False
+
+
+class Relation(NamedTuple):
+    """What NumPy refuses in several parameters together."""
 
     message: str
-    #: Called with the parameters that `plain` names.
     is_broken: Callable[..., Any]
-    #: The rule surely holds between these bounds, which are not negative.
-    plain: Mapping[str, tuple[float, float]]
+    error: type[Exception] = ConfigurationError
 
 
 class Method(NamedTuple):
     name: str
     distribution: Distribution
-    #: NumPy's names for the distribution's parameters. The method fixes any further ones.
-    names: tuple[str, ...]
-    rules: tuple[Rule, ...]
+    #: By NumPy's names, for the distribution's first parameters. Any others keep their defaults.
+    rules: dict[str, Rule]
+    relation: Relation | None
+    #: The result where a parameter is NaN or infinite, from the parameters and the variate that
+    #: the distribution's defaults would give there. None if such a parameter is an error.
+    limit: Callable[..., Any] | None
 
     @property
     def dtype(self) -> str:
         return "float64" if "float64" in self.distribution.types else "int64"
 
-    def plain_bits(self) -> list[tuple[int, int]]:
-        """For each operand, the bounds on its bits within which no rule can be broken."""
-        bounds = [(0, 2**64 - 1)] * len(self.distribution.parameters)
-        for rule in self.rules:
-            for name, (lowest, highest) in rule.plain.items():
-                n = self.names.index(name)
-                bits = bits_of if self.distribution.parameters[n].kind == "real" else int
-                bounds[n] = bits(lowest), bits(highest)
-        return bounds
+    @property
+    def has_numpys_out(self) -> bool:
+        """NumPy gives these an `out` too, and its rules for that hold."""
+        return self.name in ("random", "standard_normal", "standard_exponential", "standard_gamma")
+
+    @property
+    def fixed(self) -> list[Any]:
+        """The values of the distribution's parameters that the method does not take."""
+        return [
+            float(each.default or 0) for each in self.distribution.parameters[len(self.rules) :]
+        ]
+
+    def limits(self) -> list[tuple[int, int]]:
+        """For each operand, the range of bits within which the keyed draw's rules are enough."""
+        ranges = [(0, 2**64 - 1)] * len(self.distribution.parameters)
+        for n, rule in enumerate(self.rules.values()):
+            if rule.surely_kept:
+                bits = bits_of if self.distribution.operand_kinds[n] == "real" else int
+                ranges[n] = bits(rule.surely_kept[0]), bits(rule.surely_kept[1])
+        return ranges
 
 
-def _method(name: str, *rules: Rule, keyed: str = "", names: Sequence[str] | None = None) -> Method:
-    distribution = DISTRIBUTIONS[keyed or name]
-    if names is None:
-        names = [parameter.name for parameter in distribution.parameters]
-    return Method(name, distribution, tuple(names), rules)
-
-
-def _unsigned(name: str) -> Rule:
-    return Rule(f"{name} must not be negative, not even -0.0", np.signbit, {name: (0, math.inf)})
-
-
-def _at_most(name: str, limit: float) -> Rule:
-    return Rule(f"{name} must be at most {limit}", lambda x: x > limit, {name: (0, limit)})
-
-
-_COUNTS_FIT = Rule(
-    "n is too large or p too small: the counts could pass the end of int64",
-    lambda n, p: (1 - p) / p * (n + 10 * np.sqrt(n)) > _LARGEST_MEAN,
-    {"n": (0, 1e9), "p": (1e-9, 1)},
+ANY = Rule()
+POSITIVE = Rule("must be positive", lambda x: x <= 0)
+NOT_NEGATIVE = Rule(
+    "must not be negative, not even -0.0", lambda x: np.signbit(x) & (x == x), (0, math.inf)
 )
+_NOT_BELOW_ZERO = Rule("must not be negative", lambda x: x < 0)
+UP_TO_INFINITY = POSITIVE._replace(draws_infinity=True)
+FROM_ZERO_TO_INFINITY = NOT_NEGATIVE._replace(draws_infinity=True)
+
+
+def _at_most(limit: float) -> Rule:
+    return Rule(f"must be at most {limit}", lambda x: x > limit, (0, limit))
+
+
+def _method(
+    name: str,
+    keyed: str = "",
+    /,
+    relation: Relation | None = None,
+    limit: Callable[..., Any] | None = None,
+    **rules: Rule,
+) -> Method:
+    return Method(name, DISTRIBUTIONS[keyed or name], rules, relation, limit)
+
+
+def _nan(*_: Any) -> float:
+    return math.nan
+
+
+def _moved(loc: Any, scale: Any, standard: Any) -> Any:
+    return loc + scale * standard
+
+
+def _scaled(scale: Any, standard: Any) -> Any:
+    return scale * standard
+
+
+def _exponentiated(mean: Any, sigma: Any, standard: Any) -> Any:
+    return np.exp(mean + np.where(standard < 1, -sigma, sigma))
+
+
+_FINITE_RANGE = Relation(
+    "high - low must be finite", lambda low, high: ~np.isfinite(high - low), OverflowError
+)
+_COUNTS_FIT = Relation(
+    "n is too large or p too small: the counts could pass the end of int64",
+    lambda n, p: (p > 0) & ((1 - p) / p * (n + 10 * np.sqrt(n)) > _LARGEST_MEAN),
+)
+_IN_ORDER = Relation(
+    "left, mode and right must be in that order, with left below right",
+    lambda left, mode, right: (left > mode) | (mode > right) | (left == right),
+)
+_LOCATED: dict[str, Any] = {"loc": ANY, "scale": NOT_NEGATIVE, "limit": _moved}
+
+#: The normals whose exponentials are `Generator.lognormal`. `PortableGenerator`'s is a formula.
+LOGARITHMS = _method("lognormal", "normal", mean=ANY, sigma=NOT_NEGATIVE, limit=_moved)
 
 METHODS = {
     method.name: method
     for method in (
-        _method("beta"),
-        _method("binomial"),
-        _method("chisquare"),
-        _method("f"),
-        _method("gamma", _unsigned("shape"), _unsigned("scale"), names=["shape", "scale"]),
-        _method("geometric"),
-        _method("gumbel", _unsigned("scale")),
-        _method("hypergeometric", _at_most("ngood", 10**9 - 1), _at_most("nbad", 10**9 - 1)),
-        _method("laplace", _unsigned("scale")),
-        _method("logistic", _unsigned("scale")),
-        _method("lognormal", _unsigned("sigma")),
-        _method("logseries"),
-        _method("negative_binomial", _COUNTS_FIT),
-        _method("noncentral_chisquare", _unsigned("nonc")),
-        _method("noncentral_f", _unsigned("nonc")),
-        _method("pareto"),
-        _method("poisson", _at_most("lam", _LARGEST_MEAN)),
-        _method("power"),
-        _method("rayleigh", _unsigned("scale")),
-        _method("standard_cauchy", keyed="cauchy", names=[]),
-        _method("standard_gamma", _unsigned("shape"), keyed="gamma", names=["shape"]),
-        _method("standard_t", keyed="student_t"),
-        _method("triangular"),
-        _method("vonmises", _unsigned("kappa")),
-        _method("wald"),
-        _method("weibull", _unsigned("a")),
-        _method("zipf"),
+        _method("beta", a=POSITIVE, b=POSITIVE, limit=lambda a, b, _: a / (a + b)),
+        _method("binomial", n=ANY, p=ANY),
+        _method("chisquare", df=POSITIVE, limit=lambda df, _: df),
+        _method("dirichlet", alpha=_NOT_BELOW_ZERO, limit=lambda alpha, _: alpha / alpha.sum()),
+        _method("exponential", scale=NOT_NEGATIVE, limit=_scaled),
+        _method("f", dfnum=UP_TO_INFINITY, dfden=UP_TO_INFINITY, limit=_nan),
+        _method("gamma", shape=NOT_NEGATIVE, scale=NOT_NEGATIVE, limit=lambda a, b, _: a * b),
+        _method("geometric", p=ANY),
+        _method("gumbel", **_LOCATED),
+        _method("hypergeometric", ngood=_at_most(10**9 - 1), nbad=_at_most(10**9 - 1), nsample=ANY),
+        _method("laplace", **_LOCATED),
+        _method("logistic", **_LOCATED),
+        _method("lognormal", mean=ANY, sigma=NOT_NEGATIVE, limit=_exponentiated),
+        _method("logseries", p=ANY),
+        _method("multinomial", n=ANY, pvals=ANY),
+        _method("multivariate_hypergeometric", nsample=ANY, colors=ANY),
+        _method(
+            "negative_binomial",
+            n=Rule(surely_kept=(0, 1e9)),
+            p=Rule(surely_kept=(1e-9, 1)),
+            relation=_COUNTS_FIT,
+        ),
+        _method(
+            "noncentral_chisquare", df=POSITIVE, nonc=NOT_NEGATIVE, limit=lambda a, b, _: a + b
+        ),
+        _method(
+            "noncentral_f",
+            dfnum=POSITIVE,
+            dfden=POSITIVE,
+            nonc=NOT_NEGATIVE,
+            limit=lambda dfnum, dfden, nonc, _: (dfnum + nonc) / dfnum * (dfden / dfden),
+        ),
+        _method("normal", **_LOCATED),
+        _method("pareto", a=UP_TO_INFINITY, limit=_nan),
+        _method("poisson", lam=_at_most(_LARGEST_MEAN)),
+        _method("power", a=UP_TO_INFINITY, limit=_nan),
+        _method("random", "uniform"),
+        _method("rayleigh", scale=NOT_NEGATIVE, limit=_scaled),
+        _method("standard_cauchy", "cauchy"),
+        _method("standard_exponential", "exponential"),
+        _method("standard_gamma", "gamma", shape=NOT_NEGATIVE, limit=lambda shape, _: shape),
+        _method("standard_normal", "normal"),
+        _method("standard_t", "student_t", df=UP_TO_INFINITY, limit=_nan),
+        _method(
+            "triangular",
+            left=ANY,
+            mode=ANY,
+            right=ANY,
+            relation=_IN_ORDER,
+            limit=lambda left, mode, right, _: right - np.sqrt((right - mode) * (right - left)),
+        ),
+        _method("uniform", low=ANY, high=ANY, relation=_FINITE_RANGE),
+        _method("vonmises", mu=ANY, kappa=FROM_ZERO_TO_INFINITY, limit=_nan),
+        _method("wald", mean=POSITIVE, scale=UP_TO_INFINITY, limit=_nan),
+        _method("weibull", a=FROM_ZERO_TO_INFINITY, limit=_nan),
+        _method("zipf", a=ANY),
     )
 }
-
-
-@eager
-def draw(
-    reserve: Reserve,
-    method: Method,
-    element: ElementType,
-    values: Sequence[Any],
-    size: Any,
-    out: Any,
-) -> Any:
-    """`values` are Python numbers, and arrays that float64 or int64 can hold."""
-    _arrays.check_memory(size, "size")
-    given = values[: len(method.names)]
-    named = dict(zip(method.names, given, strict=True))
-    shapes = {name: value.shape for name, value in named.items() if isinstance(value, np.ndarray)}
-    common = common_shape(shapes)
-    if out is None:
-        try:
-            result = np.empty(common if size is None else size, element.numpy)
-        except ValueError:
-            refuse(method.name, *given, size=size)
-        destination, arguments = _arrays.writable(result), {"size": size}
-    else:
-        arguments = {"size": size, "dtype": element.numpy, "out": out}
-        if not isinstance(out, np.ndarray) or (shapes and not out.flags.c_contiguous):
-            refuse(method.name, *given, **arguments)
-        destination = numpy_out(method.name, size, element, out, None, *given)
-        values = [np.array(x) if np.may_share_memory(x, out) else x for x in values]
-    try:
-        check_broadcast("size", common, destination.shape)
-    except ConfigurationError:
-        refuse(method.name, *given, **arguments)
-
-    operands = operands_of(method.distribution, values)
-    keyed_names = [parameter.name for parameter in method.distribution.parameters]
-    names = dict(zip(keyed_names, method.names, strict=False))
-    check_rules(method.distribution, element, operands, names)
-    _check_numpys_rules(method, named)
-    result = draw_next(reserve, method.distribution, operands, destination)
-    if out is not None:
-        return out
-    return result.item() if size is None and not shapes else result
-
-
-def _check_numpys_rules(method: Method, given: Mapping[str, Any]) -> None:
-    flags: Any = ["buffered", "external_loop", "zerosize_ok"]
-    for rule in method.rules:
-        arrays = [given[name] for name in rule.plain]
-        with IeeeMode(), np.errstate(all="ignore"):
-            for part in np.nditer(arrays, flags, op_dtypes=[np.float64] * len(arrays)):
-                if np.any(rule.is_broken(*(part if isinstance(part, tuple) else [part]))):
-                    raise ConfigurationError(rule.message)

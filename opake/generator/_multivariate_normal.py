@@ -1,4 +1,4 @@
-"""PortableGenerator.multivariate_normal: opake's normals, and NumPy's linear algebra."""
+"""`Generator.multivariate_normal`: opake's normals, and NumPy's linear algebra."""
 
 import warnings
 from typing import Any
@@ -31,10 +31,6 @@ def draw(
         raise ConfigurationError(
             f"mean and cov must have shapes (n,) and (n, n), not {mean.shape} and {cov.shape}"
         )
-    if np.count_nonzero(np.isnan(mean)):
-        raise ConfigurationError("mean must not be NaN")
-    if np.count_nonzero(np.isfinite(cov)) < cov.size:
-        raise ConfigurationError("cov must be finite")
     rows = () if size is None else (size,) if isinstance(size, int | np.integer) else size
     result = empty((*as_numpy(rows, "size"), len(mean)), np.float64)
     factor = _factor(cov, method, check_valid, as_numpy(tol, "tol"))
@@ -51,7 +47,7 @@ def _factor(cov: NDArray[Any], method: str, check_valid: str, tol: float) -> NDA
         raise ConfigurationError("check_valid must be 'warn', 'raise' or 'ignore'")
     if method == "svd":
         axes, variances, others = np.linalg.svd(cov)
-        faults = abs(others.T * variances @ others - cov) > tol + tol * abs(cov)
+        faults = ~(abs(others.T * variances @ others - cov) <= tol + tol * abs(cov))
     else:
         variances, axes = np.linalg.eigh(cov)
         faults = variances < -tol

@@ -10,7 +10,7 @@ def reduced(instance: object, base: type, argument: object, state: object) -> tu
 
 
 def set_attributes(instance: object, state: Any) -> None:
-    """`state` is what `object.__getstate__` gave."""
+    """Give an instance the attributes and slots that `object.__getstate__` saved."""
     attributes, slots = state if isinstance(state, tuple) else (state, {})
     if attributes:
         vars(instance).update(attributes)

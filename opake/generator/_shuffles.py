@@ -23,15 +23,19 @@ MOST_ITEMS = 2**59
 Order: TypeAlias = Callable[[int], NDArray[np.int64]]
 
 
+def order(source: Philox4x32, length: int) -> NDArray[np.int64]:
+    return sample(source, length, length)
+
+
 @eager
-def shuffle(order: Order, x: Any, axis: Any) -> None:
+def shuffle(new_order: Order, x: Any, axis: Any) -> None:
     """Draws the order first and then moves the items, so their own code never runs under a lock."""
     length = len(x)
     if isinstance(x, np.ndarray) or _arrays.is_foreign_array(x):
         _check_writable(x, "x")
         axis = normalize_axis_index(as_numpy(axis, "axis"), len(x.shape))
         if 0 not in x.shape:
-            x[...] = x[(*[slice(None)] * axis, order(x.shape[axis]))]
+            x[...] = x[(*[slice(None)] * axis, new_order(x.shape[axis]))]
         return
     if not isinstance(x, Sequence):
         warnings.warn(
@@ -45,7 +49,7 @@ def shuffle(order: Order, x: Any, axis: Any) -> None:
     if length > 1 and not hasattr(x, "__setitem__"):
         raise wrong_type("x", "an array or a mutable sequence", x)
     items = [x[place] for place in range(length)]
-    for place, origin in enumerate(order(length).tolist()):
+    for place, origin in enumerate(new_order(length).tolist()):
         if origin != place:
             x[place] = items[origin]
 
@@ -55,14 +59,13 @@ def permutation(source: Philox4x32, x: Any, axis: Any) -> NDArray[Any]:
     if isinstance(x, int | np.integer):
         if x > MOST_ITEMS:
             raise ConfigurationError(f"x must be at most {MOST_ITEMS}")
-        return sample(source, max(int(x), 0), max(int(x), 0))
+        return order(source, max(int(x), 0))
     array = np.asarray(as_numpy(x, "x"))
     axis = normalize_axis_index(as_numpy(axis, "axis"), array.ndim)
     if array.ndim == 1 and array.nbytes:
         shuffle_rows(source, array := array.copy())
         return array
-    length = array.shape[axis]
-    return array.take(sample(source, length, length), axis)
+    return array.take(order(source, array.shape[axis]), axis)
 
 
 @eager
@@ -76,16 +79,16 @@ def permuted(source: Philox4x32, x: Any, axis: Any, out: Any) -> Any:
         axis = normalize_axis_index(as_numpy(axis, "axis"), array.ndim)
         length, abreast = array.shape[axis], math.prod(array.shape[axis + 1 :])
     if out is None:
-        out = plain = array.copy("K")
+        out = target = array.copy("K")
     elif not isinstance(out, np.ndarray):
         raise wrong_type("out", "a NumPy array or a tensor", out)
     else:
         _check_out(array, out)
-        np.copyto(plain := np.asarray(out), array, casting="safe")
-    in_rows = np.asarray(plain, order="C")
+        np.copyto(target := np.asarray(out), array, casting="safe")
+    in_rows = np.asarray(target, order="C")
     shuffle_each(source, in_rows, length, abreast)
-    if in_rows is not plain:
-        plain[...] = in_rows
+    if in_rows is not target:
+        target[...] = in_rows
     return out
 
 

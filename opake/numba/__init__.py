@@ -3,7 +3,7 @@
 Each scalar function takes a key's seed, an offset and an index, which may be integers of any
 type, and then the distribution's parameters. The values are those of `opake.random`, bit for bit,
 under ``parallel=True``, ``fastmath=True`` and ``cache=True``. `opake.cuda` has the same functions.
-All of them also run from plain Python, slowly.
+All of them also run from uncompiled Python, slowly.
 
 A bad parameter raises. Without the GIL, as inside ``prange`` where Numba would lose the error, it
 gives NaN, the lowest int64, or False instead.

@@ -1,4 +1,4 @@
-"""The functions of one element: inlined in jitted code, and a keyed draw in plain Python."""
+"""The functions of one element: inlined in jitted code, and a keyed draw in uncompiled Python."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -13,9 +13,12 @@ from opake._distributions import DISTRIBUTIONS
 from opake._planning.addition import plan_change
 from opake._planning.operands import real_operand
 from opake._planning.plan import run
+from opake._planning.reader import Reader
 
 if TYPE_CHECKING:
     import torch
+
+_READER = Reader(DISTRIBUTIONS["add_normal"])
 
 _Values = TypeVar("_Values")
 _Array = TypeVar("_Array", bound=NDArray[Any])
@@ -72,7 +75,10 @@ def add_normal(
     >>> bool((noisy == normal(key(0), 8, mean=1, std=0.5)).all())
     True
     """
-    addend = (_arrays.writable if flag(inplace, "inplace") else _arrays.readable)(values, "values")
+    out = values if flag(inplace, "inplace") else None
+    if (noisy := _READER.keyed(key, None, None, offset, None, out, values, std)) is not None:
+        return noisy
+    addend = (_arrays.writable if inplace else _arrays.readable)(values, "values")
     deviation = real_operand(std, "std")
     if isinstance(deviation, View):
         check_broadcast("std", deviation.shape, addend.shape)

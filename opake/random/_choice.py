@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import to_host
 from opake._backends.cpu import weighted
 from opake._core.checks import (
     MAX_ELEMENTS,
@@ -17,10 +16,8 @@ from opake._core.checks import (
     logical_shape,
 )
 from opake._core.eager import eager
-from opake._core.keys import Key, SecretKey, source_of
-from opake._core.native import IeeeMode
-from opake._core.views import View
-from opake._planning.operands import real_operand
+from opake._core.keys import Key, SecretKey
+from opake._planning.operands import real_array
 from opake.exceptions import ConfigurationError
 from opake.random._draws import integers, uniform
 from opake.random._sampling import permutation
@@ -111,7 +108,6 @@ def choice(
     >>> len(set(choice(key(0), 10**12, 5, replace=False).tolist()))
     5
     """
-    source_of(key)
     lengths = () if shape is None else logical_shape(shape)
     size, replaces = math.prod(lengths), flag(replace, "replace")
     count = integer_between(n, "n", min(size, 1), MAX_ELEMENTS)
@@ -163,18 +159,12 @@ def _dealt(key: Key, n: int, size: int, offset: Any) -> NDArray[np.int64]:
 
 def _scaled(weights: object) -> NDArray[np.float64]:
     """A copy, scaled by a power of two so that no sum overflows or is subnormal."""
-    operand = real_operand(weights, "weights")
-    if not isinstance(operand, View) or len(operand.shape) != 1 or 0 in operand.shape:
-        shape = getattr(operand, "shape", ())
-        raise ConfigurationError(f"weights must have one axis and not be empty, not shape {shape}")
-    with IeeeMode(), np.errstate(all="ignore"):
-        values: NDArray[np.float64] = np.add(
-            to_host(operand.owner, "weights"), 0.0, dtype=np.float64
-        )  # and no -0.0
-        largest = values.max()
-        if not (values.min() >= 0 and 0 < largest < np.inf):
-            raise ConfigurationError("weights must be finite, not negative and not all zero")
-        exponent = 900 - math.frexp(largest)[1]
-        values *= 2.0 ** (exponent // 2)
-        values *= 2.0 ** (exponent - exponent // 2)
-    return values
+    array, element = real_array(weights, "weights")
+    if array.ndim != 1 or array.size == 0:
+        raise ConfigurationError(
+            f"weights must have one axis and not be empty, not shape {array.shape}"
+        )
+    scaled = weighted.scaled(array, element)
+    if scaled is None:
+        raise ConfigurationError("weights must be finite, not negative and not all zero")
+    return scaled

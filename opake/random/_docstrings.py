@@ -37,7 +37,7 @@ array
 
 
 def docstring(distribution: Distribution, template: str = _TEMPLATE) -> str | None:
-    """None if the formula has none, as under ``python -OO``."""
+    """A draw's whole docstring, or None if the formula has none, as under ``python -OO``."""
     own = inspect.getdoc(distribution.formula)
     if not own:
         return None

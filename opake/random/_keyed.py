@@ -10,9 +10,9 @@ from opake._core.distribution import Distribution
 from opake._core.eager import eager
 from opake._core.keys import Key
 from opake._planning.plan import plan, run
+from opake._planning.reader import with_reader
 from opake._planning.selection import Region
 from opake.random._docstrings import docstring
-from opake.random._small import with_small_draws
 
 
 def _parameter_values(distribution: Distribution, given: dict[str, Any]) -> list[Any]:
@@ -64,4 +64,4 @@ def keyed(distribution: Distribution) -> Callable[..., Any]:
 
     name_after(distribution, draw)
     draw.__doc__ = docstring(distribution)
-    return with_small_draws(distribution, eager(draw))
+    return with_reader(distribution, eager(draw))

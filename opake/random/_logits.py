@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._arrays import to_host
-from opake._backends.cpu import sampling, threads
+from opake._backends.cpu import sampling
 from opake._core.checks import check_size, classes_of, common_shape
 from opake._core.dtypes import TYPES
 from opake._core.eager import eager
@@ -89,9 +89,7 @@ def sample_logits(
     chosen = np.empty(rows, np.int64)
     if chosen.size:
         wide = TYPES["float64"]
-        threads.run(
-            sampling.BestClasses(source, gumbel, wide, scores, class_stride, requests, chosen)
-        )
+        sampling.BestClasses(source, gumbel, wide, scores, class_stride, requests, chosen).run()
         _check_rows(chosen)
     return chosen
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from opake._backends.cpu import sampling, threads
+from opake._backends.cpu import sampling
 from opake._core.checks import (
     MAX_ELEMENTS,
     Integer,
@@ -18,9 +18,8 @@ from opake._core.checks import (
 )
 from opake._core.eager import eager
 from opake._core.keys import Key, SecretKey, source_of
-from opake._core.native import address
-from opake._core.views import View, broadcast_strides, stored_shape
-from opake._planning.operands import real_operand
+from opake._core.views import stored_shape
+from opake._planning.operands import array_operand, real_array
 from opake._planning.selection import Region, offsets, positions_in
 from opake.exceptions import ConfigurationError
 from opake.random._draws import bits, uniform
@@ -60,8 +59,10 @@ def permutation(
     >>> bool((permutation(key(0), 1000, region=[7, 3, -1]) == order[[7, 3, -1]]).all())
     True
     """
-    source = source_of(key)
     count = integer_between(n, "n", 0, MAX_ELEMENTS)
+    if count <= _LARGEST_SORTED and region is None:
+        return sampling.orders_of(bits(key, count, dtype="uint64", offset=offset))
+    source = source_of(key)
     check_sortable(key, count, "n")
     streams = np.asarray(offsets(offset))
     lengths, positions = positions_in(count, ... if region is None else region)
@@ -69,16 +70,15 @@ def permutation(
     check_size(shape, "the result's shape")
     if 0 in shape:
         return np.empty(shape, np.int64)
-    streams = streams.reshape(-1)  # NumPy sorts and iterates over 32 axes at most
+    streams = streams.reshape(-1)  # NumPy iterates over 32 axes at most.
     if count <= _LARGEST_SORTED:
-        orders = np.argsort(bits(key, count, dtype="uint64", offset=streams), kind="stable")
-        return np.take(orders, positions, axis=-1).astype(np.int64, copy=False).reshape(shape)
+        return permutation(key, count, offset=streams).take(positions, -1).reshape(shape)
     result = np.empty(shape, np.int64)
     for stream, row in zip(streams, result.reshape(streams.size, -1), strict=True):
         if isinstance(key, SecretKey):  # the network is not cryptographic
             sorted_order(key, count, int(stream), positions, row)
         else:
-            threads.run(sampling.Permute(source, int(stream) % 2**64, count, positions, row))
+            sampling.Permute(source, int(stream) % 2**64, count, positions, row).run()
     return result
 
 
@@ -113,32 +113,17 @@ def categorical(
     >>> round(float(classes.mean()), 1)
     0.9
     """
-    source_of(key)
-    scores = real_operand(logits, "logits")
-    count = classes_of(getattr(scores, "shape", ()), "logits")
-    assert isinstance(scores, View)
-    batch = scores.shape[:-1]
-    lengths = batch if shape is None else logical_shape(shape)
-    check_broadcast("logits' batch shape", batch, lengths)
-    streams = offsets(offset)
-    whole = np.shape(streams) + lengths
-    check_size(whole, "the result's shape")
-
+    scores, element = real_array(logits, "logits")
+    classes_of(scores.shape, "logits")
+    lengths = batch = scores.shape[:-1]
+    if shape is not None:
+        check_broadcast("logits' batch shape", batch, lengths := logical_shape(shape))
     # Each class is written over the uniform that picks it.
-    classes = np.empty(whole, np.int64)
-    uniform(key, lengths, offset=streams, out=classes.view(np.float64))
-    *strides, class_stride = broadcast_strides(scores, len(whole) + 1)
-    stored = stored_shape(scores)[:-1]
-    rows = (1,) * (len(whole) - len(batch)) + stored
-    axes = list(zip(rows, whole, strides, classes.strides, strict=True))
-    row_axes = [(n, stride, step) for n, _, stride, step in axes if n != 1]
-    sample_axes = sorted([(length, step) for n, length, _, step in axes if n == 1 != length])
-    if classes.size == 0:
-        sample_axes = [(0, 0)]  # the logits are still checked
-    bad_row = sampling.pick_classes(
-        scores, count, class_stride, address(classes), row_axes, sample_axes
-    )
-    if bad_row is not None:
-        where = [int(i) for i in np.unravel_index(bad_row, stored)] or ""
-        raise ConfigurationError(f"logits{where} holds NaN or +inf, or nothing but -inf")
-    return classes
+    samples = uniform(key, lengths, dtype="float64", offset=offset)
+    picked = sampling.pick_classes(scores, element, samples)
+    if isinstance(picked, int):
+        row = np.unravel_index(picked, stored_shape(array_operand(scores))[:-1])
+        raise ConfigurationError(
+            f"logits{[*map(int, row)] or ''} holds NaN or +inf, or nothing but -inf"
+        )
+    return picked

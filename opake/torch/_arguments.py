@@ -39,7 +39,7 @@ def real_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, float]:
         return value, 0.0
     if type(value) is float or isinstance(value, torch.SymFloat):
         return None, value  # type: ignore[return-value]
-    if _is_plain_integer(value) and torch.compiler.is_compiling():
+    if _is_int_or_symbol(value) and torch.compiler.is_compiling():
         return None, torch.sym_float(value)  # type: ignore[no-untyped-call]
     if torch.compiler.is_dynamo_compiling():
         return torch.as_tensor(np.array(value)), 0.0
@@ -56,7 +56,7 @@ def integer_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, list[
         if value.is_floating_point() or value.is_complex() or value.dtype == torch.bool:
             raise InputTypeError(f"{name} must hold integers, not {value.dtype}")
         return value, [0, 0]
-    if not _is_plain_integer(value):
+    if not _is_int_or_symbol(value):
         if torch.compiler.is_dynamo_compiling():
             return integer_arguments(torch.as_tensor(np.array(value)), name)
         if not isinstance(value, int | np.generic):
@@ -67,7 +67,7 @@ def integer_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, list[
     return None, parts(value)
 
 
-def _is_plain_integer(value: object) -> bool:
+def _is_int_or_symbol(value: object) -> bool:
     return type(value) is int or isinstance(value, torch.SymInt)
 
 

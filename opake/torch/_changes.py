@@ -1,5 +1,7 @@
 """Operators that change a tensor as they draw: dropout, added noise and stochastic rounding."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,19 +9,22 @@ import torch
 from opake import _arrays
 from opake._backends import dispatch
 from opake._core.checks import flag, wrong_type
-from opake._core.distribution import FLOATS, Distribution
+from opake._core.distribution import FLOATS
 from opake._core.keys import RngKey
-from opake._core.request import Operand
 from opake._distributions import DISTRIBUTIONS
 from opake._planning.addition import check_rows, plan_change
 from opake._planning.operands import real_operand
 from opake.exceptions import ConfigurationError, InputTypeError
-from opake.torch import _arguments
+from opake.torch import _arguments, _eager
 from opake.torch._draws import check_broadcasts, parameter_value, times_normals, torch_type
 from opake.torch._operators import Arguments, batch_first, define
 
 _FLOAT_TYPES = [getattr(torch, name) for name in FLOATS]
 _DROPPED_BITS = {torch.float16: 13, torch.bfloat16: 16}
+_READERS = {
+    name: _eager.reader_for(DISTRIBUTIONS[name])
+    for name in ("dropout", "add_normal", "stochastic_round")
+}
 
 
 def dropout(
@@ -51,6 +56,10 @@ def dropout(
     >>> dropout(key(0), torch.ones(100), 0.5, offset=7).unique().tolist()
     [0.0, 2.0]
     """
+    if training is True and type(p) in (float, int) and _eager.is_unobserved(key):
+        changed = _eagerly(dropout, key, x, offset, p)
+        if changed is not None:
+            return changed
     stream = _stream(key, offset, x, "x")
     tensor, chance = _arguments.real_arguments(p, "p")
     if tensor is not None:
@@ -90,9 +99,12 @@ def add_normal(
     >>> torch.equal(std.grad, normal(key(0)))
     True
     """
-    stream = _stream(key, offset, values, "values")
-    copies = inplace is not False and flag(inplace, "inplace")
-    result: torch.Tensor = _add_normal(*stream, values, *_arguments.real_arguments(std, "std"))
+    copies, result = inplace is not False and flag(inplace, "inplace"), None
+    if type(std) in (float, int) and _eager.is_unobserved(key):
+        result = _eagerly(add_normal, key, values, offset, std)
+    if result is None:
+        stream = _stream(key, offset, values, "values")
+        result = _add_normal(*stream, values, *_arguments.real_arguments(std, "std"))
     return values.copy_(result) if copies else result
 
 
@@ -118,8 +130,46 @@ def stochastic_round(key: RngKey, x: torch.Tensor, dtype: Any, *, offset: Any = 
     >>> round(rounded.double().mean().item(), 4)
     1.001
     """
+    if type(dtype) is torch.dtype and dtype in _DROPPED_BITS and _eager.is_unobserved(key):
+        rounded = _read("stochastic_round", key, x, offset, _DROPPED_BITS[dtype])
+        if rounded is not None:
+            return rounded.to(dtype)
     result: torch.Tensor = _stochastic_round(*_stream(key, offset, x, "x"), x, torch_type(dtype))
     return result
+
+
+def _read(
+    name: str, key: RngKey, x: object, offset: object, operand: object
+) -> torch.Tensor | None:
+    if not isinstance(x, torch.Tensor):
+        return None
+    return _READERS[name](key, None, None, offset, None, None, x, operand)
+
+
+def _eagerly(
+    change: Any, key: RngKey, x: torch.Tensor, offset: Any, number: float
+) -> torch.Tensor | None:
+    """Run `dropout` or `add_normal` without the dispatcher. None leaves the call to it."""
+    if not _eager.needs_gradient(x):
+        return _read(change.__name__, key, x, offset, number)
+    if type(offset) is not int:
+        offsets, parts = _arguments.integer_arguments(offset, "offset")
+        # A step often moves on before the backward pass.
+        offset = _arguments.joined(parts) if offsets is None else offsets.clone()
+    backward: Callable[[torch.Tensor], torch.Tensor]
+    if change is dropout:
+        forward = backward = functools.partial(dropout, key, p=number, offset=offset)
+    else:
+        forward, backward = (
+            functools.partial(add_normal, key, std=number, offset=offset),
+            _unchanged,
+        )
+    result: torch.Tensor = _eager.Differentiated.apply(x, forward, backward)  # type: ignore[no-untyped-call]
+    return result
+
+
+def _unchanged(gradient: torch.Tensor) -> torch.Tensor:
+    return gradient
 
 
 def _stream(key: object, offset: object, x: object, name: str) -> tuple[Any, ...]:
@@ -137,11 +187,15 @@ def _check(given: Arguments, name: str = "x") -> None:
     check_broadcasts("std", given.get("std_tensor"), given["x"].shape)
 
 
-def _changed(change: Distribution, given: Arguments, operand: Operand) -> torch.Tensor:
-    addend, key = _arrays.readable(given["x"], "x"), RngKey(_arguments.joined(given["seed"]))
-    offset = _arguments.offset_for_plan(given["offsets"], given["offset"], given["x"])
-    planned = plan_change(change, key, addend, operand, offset, "x")
-    result: torch.Tensor = dispatch.run(planned.request, _arrays.allocate_like(addend))
+def _changed(name: str, given: Arguments, operand: Any) -> torch.Tensor:
+    x, key = given["x"], RngKey(_arguments.joined(given["seed"]))
+    offset = _arguments.offset_for_plan(given["offsets"], given["offset"], x)
+    result = _read(name, key, x, offset, operand)
+    if result is None:
+        addend = _arrays.readable(x, "x")
+        own = real_operand(operand, "std") if name == "add_normal" else operand
+        planned = plan_change(DISTRIBUTIONS[name], key, addend, own, offset, "x")
+        result = dispatch.run(planned.request, _arrays.allocate_like(addend))
     return result
 
 
@@ -166,8 +220,7 @@ def _dropped(given: Arguments, tensor: torch.Tensor) -> torch.Tensor:
 
 def _with_noise(given: Arguments) -> torch.Tensor:
     _check(given, "values")
-    std = real_operand(parameter_value(given, "std"), "std")
-    return _changed(DISTRIBUTIONS["add_normal"], given, std)
+    return _changed("add_normal", given, parameter_value(given, "std"))
 
 
 def _check_rounding(given: Arguments) -> Arguments:
@@ -180,13 +233,13 @@ def _check_rounding(given: Arguments) -> Arguments:
 
 def _rounded(given: Arguments) -> torch.Tensor:
     dropped = _DROPPED_BITS[_check_rounding(given)["dtype"]]
-    return _changed(DISTRIBUTIONS["stochastic_round"], given, dropped).to(dtype=given["dtype"])
+    return _changed("stochastic_round", given, dropped).to(dtype=given["dtype"])
 
 
 _dropout = define(
     "dropout",
     {"x": "Tensor", "p": "float"},
-    lambda given: _changed(DISTRIBUTIONS["dropout"], given, given["p"]),
+    lambda given: _changed("dropout", given, given["p"]),
     _empty,
     _batched,
     {"x": _dropped},

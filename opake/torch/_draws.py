@@ -18,7 +18,7 @@ from opake._planning.selection import select
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random._docstrings import docstring
 from opake.random._keyed import name_after
-from opake.torch import _arguments
+from opake.torch import _arguments, _eager
 from opake.torch._operators import Arguments, batch_first, define
 
 _DOCSTRING = """{summary}
@@ -72,15 +72,20 @@ def _operator(distribution: Distribution) -> Any:
             check_broadcasts(each.name, given[f"{each.name}_tensor"], shape)
         return torch.empty(shape, dtype=given["dtype"], device=given["device"])
 
+    read = _eager.reader_for(distribution)
+
     def kernel(given: Arguments) -> torch.Tensor:
-        out = empty(given)
+        out, key = empty(given), RngKey(_arguments.joined(given["seed"]))
         if out.is_meta:
             return out
-        view, key = _arrays.writable(out, "the result"), RngKey(_arguments.joined(given["seed"]))
-        if out.is_cpu:
-            prefer_huge_pages(view.pointer, out.nbytes)
         values = [parameter_value(given, each.name) for each in distribution.parameters]
         offset = _arguments.offset_for_plan(given["offsets"], given["offset"], out)
+        if out.is_cpu:
+            prefer_huge_pages(out.data_ptr(), out.nbytes)
+            place = given["shape"], None, offset, None, out
+            if not given["region"] and read(key, *place, *values) is not None:
+                return out
+        view = _arrays.writable(out, "the result")
         planned = plan(distribution, values, key, given["shape"], None, offset, None, view)
         if given["region"]:
             if len(given["region"]) != len(given["shape"]) + 1:
@@ -182,6 +187,7 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
         distribution.name,
         distribution.types[0],
     )
+    read = _eager.reader_for(distribution)
     defaults = {each.name: each.default for each in distribution.parameters}
     reals = [each.name for each in distribution.parameters if each.kind == "real"]
 
@@ -196,6 +202,12 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
         device: Any = None,
         **parameters: Any,
     ) -> torch.Tensor:
+        if _eager.is_unobserved(key) and _is_for_the_cpu(device, out):
+            given = defaults | parameters
+            if len(given) == len(defaults):
+                drawn = read(key, shape, dtype, offset, region, out, *given.values())
+                if drawn is not None:
+                    return drawn
         seed = _arguments.seed_argument(key)
         offsets, number = _arguments.integer_arguments(offset, "offset")
         operands: list[Any] = []
@@ -236,6 +248,11 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
     draw.__doc__ = docstring(distribution, _DOCSTRING.replace("GRADIENTS", f"{carried} gradients."))
     name_after(distribution, draw)
     return draw
+
+
+def _is_for_the_cpu(device: object, out: object) -> bool:
+    is_cpu = device is None or (type(device) in (str, torch.device) and str(device) == "cpu")
+    return is_cpu and (out is None or isinstance(out, torch.Tensor))
 
 
 def _check_out(

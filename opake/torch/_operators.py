@@ -14,7 +14,7 @@ _LIBRARY: Any = torch.library.Library("opake", "DEF")  # type: ignore[no-untyped
 
 Arguments = dict[str, Any]
 
-# A step often moves on before the backward pass. Inductor would drop a plain clone, and save the
+# A step often moves on before the backward pass. Inductor would drop a mere clone, and save the
 # counter itself, so that the gradient silently had the next step's mask.
 _LIBRARY.define("_snapshot(Tensor offsets) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
 _LIBRARY.impl("_snapshot", torch.clone, "CompositeExplicitAutograd")
@@ -31,7 +31,7 @@ def define(
     batched: Callable[[Arguments, Arguments, int], None],
     derivatives: Mapping[str, Callable[[Arguments, torch.Tensor], torch.Tensor]],
 ) -> Any:
-    """`schema` has the types of the arguments after the seed and the offsets.
+    """Register an operator. `schema` has the types of the arguments after the offsets.
 
     ``batched(arguments, dims, size)`` puts vmap's axis first in the tensors other than the offsets.
     A derivative multiplies a tensor by the result's slope in one argument, element by element.
@@ -87,7 +87,7 @@ def offset_tensor(arguments: Arguments) -> torch.Tensor:
 
 
 def batch_first(tensor: torch.Tensor, dim: int | None, size: int, ndim: int = 0) -> torch.Tensor:
-    """With axes of length 1 after vmap's, if it would have fewer than `ndim`."""
+    """Move vmap's axis to the front, and put axes of length 1 after it to make `ndim`."""
     moved = tensor.expand(size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
     return moved[(slice(None), *[None] * (ndim - moved.ndim))]
 

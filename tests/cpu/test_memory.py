@@ -12,7 +12,6 @@ def test_large_parameters_are_neither_copied_nor_spelled_out():
         return int(re.search(name + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024
 
     n, k, rng = 10**7, key(0), opake.default_rng(0)
-    portable = opake.portable_rng(0)
     halves, counts = np.full(n, 0.5, "f4"), np.full(n, 9, "i2")
     logits = np.ones((100, n // 100), "f2")
     calls = [
@@ -28,9 +27,9 @@ def test_large_parameters_are_neither_copied_nor_spelled_out():
         lambda: categorical(k, np.broadcast_to(logits[0], logits.shape)),
         lambda: categorical(k, logits[:2, :9], (n // 4, 2)),
         lambda: rng.uniform(halves, counts),
-        lambda: portable.poisson(halves),
-        lambda: portable.negative_binomial(np.broadcast_to(3.0, n), halves),
-        lambda: portable.multinomial(counts, [1.0]),
+        lambda: rng.poisson(halves),
+        lambda: rng.negative_binomial(np.broadcast_to(3.0, n), halves),
+        lambda: rng.multinomial(counts, [1.0]),
     ]
     opake.set_num_threads(2)
     for number, call in enumerate(calls):

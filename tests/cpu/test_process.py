@@ -103,13 +103,15 @@ def test_a_child_forked_by_a_signal_handler_is_told_that_its_draw_is_incomplete(
 def test_ctrl_c_stops_a_shuffle_of_long_rows():
     script = """
     rows = np.zeros((2**16, 2**14), np.uint8)
-    rows[0] = rows[1:-1, 0] = 1
+    rows[1:, 0] = 1
+    rows[-4096:, 1] = 1
     rng = opake.default_rng(0)
-    signal_once_written(rows[-1], signal.SIGINT)
+    signal_once_written(rows[0], signal.SIGINT)
     try:
         rng.shuffle(rows)
     except KeyboardInterrupt:
-        print(0 < rng.bit_generator.state["state"]["position"] < len(rows) - 1)
+        # A whole shuffle would leave about 256 of the last rows where they were.
+        print(rows[-4096:, 1].sum(dtype=int) > 1024)
     """
     assert run(script) == "True"
 

@@ -17,7 +17,6 @@ from tests import reference
 from tests.support.fresh_interpreter import run
 
 THREADS = 4
-GENERATORS = [opake.default_rng, opake.portable_rng]
 
 
 def together(*calls):
@@ -62,6 +61,17 @@ def test_keyed_draws_share_the_helper_threads(size):
     assert together(*[draws] * THREADS) == [{expected}] * THREADS
 
 
+def test_kept_set_up_serves_one_thread_at_a_time():
+    means, index = [0.5, 9.0, 31.0, 1000.0], np.arange(600)
+    expected = {lam: reference.poisson(1, 0, index, "int64", lam=lam).tolist() for lam in means}
+
+    def draws():
+        calls = [(lam, size) for lam in means for size in (16, 600)] * 100
+        return all(poisson(key(1), n, lam=lam).tolist() == expected[lam][:n] for lam, n in calls)
+
+    assert all(together(*[draws] * THREADS))
+
+
 @pytest.mark.parametrize("root", [key(1), secret_key()], ids=["plain", "secret"])
 def test_keys_and_tables_are_only_read(root):
     weights = np.arange(1.0, 50)
@@ -76,17 +86,16 @@ def test_keys_and_tables_are_only_read(root):
     assert shared == [alone] * THREADS
 
 
-@pytest.mark.parametrize("make", GENERATORS)
 @pytest.mark.parametrize("size", [1, 3, 6000])
 @pytest.mark.parametrize(
     ("method", "arguments"),
     [("random", ()), ("normal", (1, 2)), ("laplace", (1, 2)), ("integers", (0, 2**30))],
 )
-def test_a_shared_generator_neither_loses_nor_repeats_a_value(make, size, method, arguments):
+def test_a_shared_generator_neither_loses_nor_repeats_a_value(size, method, arguments):
     calls = min(2000, 120_000 // size)
-    draw = getattr(make(1), method)
+    draw = getattr(opake.default_rng(1), method)
     parts = together(*[lambda: [draw(*arguments, size) for _ in range(calls)]] * THREADS)
-    alone = getattr(make(1), method)(*arguments, THREADS * calls * size)
+    alone = getattr(opake.default_rng(1), method)(*arguments, THREADS * calls * size)
     assert np.array_equal(np.sort(parts, None), np.sort(alone))
 
 
@@ -95,7 +104,7 @@ def test_shuffles_of_one_list_keep_its_items_while_it_grows():
     shuffled = items.copy()
 
     def shuffle():
-        rng = opake.portable_rng(1)
+        rng = opake.default_rng(1)
         for _ in range(3000):
             with contextlib.suppress(RuntimeError):  # which says that the length changed
                 rng.shuffle(shuffled)
@@ -114,7 +123,7 @@ def test_shuffles_of_one_array_of_objects_keep_its_items():
     shuffled = np.array(items)
 
     def shuffle():
-        rng = opake.portable_rng(1)
+        rng = opake.default_rng(1)
         for _ in range(3000):
             rng.shuffle(shuffled[::-1])
 

@@ -31,7 +31,7 @@ from tests.support.draw_table import (
     layouts,
     mixed_parameters,
     offsets,
-    plain_parameters,
+    required_parameters,
     secrets,
     seeds,
 )
@@ -156,7 +156,7 @@ def test_the_block_number_carries_in_the_middle_of_a_draw(draw, dtype):
     for carry in (2**32, 2**33, 2**34):
         for before in (2000, 1999, 4, 1):
             region = (slice(carry - before, carry + 2001),)
-            case = Case(draw, dtype, 5, (2**40,), 2**64 - 1, region, plain_parameters(draw))
+            case = Case(draw, dtype, 5, (2**40,), 2**64 - 1, region, required_parameters(draw))
             size = size_of(dtype)
             check_layout(case, Layout(4100 * size, -before % 4 * size, (size,)))
 

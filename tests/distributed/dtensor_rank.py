@@ -25,7 +25,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import key, normal
 from opake.torch import init_
 from tests import reference
-from tests.support.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, plain_parameters
+from tests.support.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, required_parameters
 
 # Even, uneven, too short for some ranks to get anything, and empty.
 SHAPES = [(12, 24), (7, 5), (1, 2), (5, 3, 9), (0, 3)]
@@ -89,15 +89,15 @@ def every_draw_and_type(mesh):
             continue
         local = torch.zeros(5, 3, dtype=getattr(torch, dtype))
         tensor = DTensor.from_local(local, mesh, [Shard(1)])
-        fill_dtensor(getattr(opake.random, draw), key(1), tensor, **plain_parameters(draw))
+        fill_dtensor(getattr(opake.random, draw), key(1), tensor, **required_parameters(draw))
         index = np.hsplit(reference.indices(tensor.shape), mesh.size())[mesh.get_rank()]
-        expected = getattr(reference, draw)(1, 0, index, dtype, **plain_parameters(draw))
+        expected = getattr(reference, draw)(1, 0, index, dtype, **required_parameters(draw))
         assert local.tolist() == expected.tolist()
 
 
 def vector_draws_sharded_by_rows_or_by_classes(mesh):
     for draw, placement in itertools.product(VECTORS, [Shard(0), Shard(1)]):
-        function, parameters = getattr(opake.random, draw), plain_parameters(draw)
+        function, parameters = getattr(opake.random, draw), required_parameters(draw)
         expected = torch.tensor(getattr(reference, draw)(1, 0, range(7), **parameters))
         tensor = split(torch.zeros_like(expected), mesh, [placement])
         assert_holds(fill_dtensor(function, key(1), tensor, **parameters), expected)

@@ -10,6 +10,7 @@ from scipy import stats
 import opake
 from opake.random import key
 from tests import reference
+from tests.reference.generator import Reader
 from tests.support.draw_table import assert_same_bits
 
 
@@ -20,7 +21,8 @@ def twins():
 def test_scipy_rvs():
     drawn = stats.norm.rvs(size=50, random_state=opake.default_rng(key(3)))
     assert_same_bits(drawn, reference.normal(3, 0, range(50), "float64"))
-    assert_same_bits(*(stats.beta.rvs(2, 3, size=50, random_state=rng) for rng in twins()))
+    drawn = stats.beta.rvs(2, 3, size=50, random_state=opake.default_rng(key(3)))
+    assert_same_bits(drawn, reference.beta(3, 0, np.arange(50), "float64", a=2.0, b=3.0))
 
 
 @pytest.mark.parametrize("engine", [stats.qmc.Sobol, stats.qmc.Halton, stats.qmc.LatinHypercube])
@@ -32,7 +34,8 @@ def test_scipy_qmc(engine):
 
 def test_pandas_sample():
     frame = pd.DataFrame({"n": range(100)})
-    pd.testing.assert_frame_equal(*(frame.sample(9, random_state=rng) for rng in twins()))
+    sample = frame.sample(9, random_state=opake.default_rng(key(3)))
+    assert sample.n.tolist() == Reader(3).choice(100, 9, False).tolist()
 
 
 def test_numba_shares_the_stream_and_uses_numpys_normals():

@@ -1,9 +1,8 @@
-"""The tests that ship in NumPy's wheel, imported and run on opake's classes."""
+"""The tests that ship in NumPy's wheel, run on Philox4x32, and on a Generator over MT19937."""
 
 import importlib.util
 
 import numpy as np
-import pytest
 import randomgen
 
 import opake
@@ -22,10 +21,6 @@ def adopt(module, names, suffix):
     for name in names:
         globals()[name + suffix] = getattr(module, name)
 
-
-smoke = numpy_tests("test_smoke", Generator=opake.Generator, PCG64=opake.Philox4x32)
-adopt(smoke, ["TestPCG64"], "SmokeOnPhilox")
-dtype = getattr(smoke, "dtype", None)  # a fixture in NumPy 2.0
 
 direct = numpy_tests("test_direct", Generator=opake.Generator)
 
@@ -51,45 +46,3 @@ foreign = numpy_tests(
 )
 adopt(foreign, ["TestIntegers", "TestRandomDist", "TestBroadcast", "TestSetState"], "OnMT19937")
 endpoint = foreign.endpoint
-
-# These parts pin no values, so they judge opake's own paths too.
-own = numpy_tests(
-    "test_generator_mt19937",
-    Generator=opake.Generator,
-    MT19937=opake.Philox4x32,
-    random=opake.default_rng(0),
-)
-VALUE_FREE = [
-    "TestThread",
-    "TestSingleEltArrayInput",
-    "test_broadcast_size_error",
-    "test_broadcast_size_scalar",
-    "test_single_arg_integer_exception",
-    "test_c_contig_req_out",
-    "test_contig_req_out",
-]
-adopt(own, VALUE_FREE, "OnPhilox")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "test_uniform_range_bounds",
-        "test_uniform_zero_range",
-        "test_uniform_neg_range",
-        "test_scalar_exception_propagation",
-        "test_normal_0",
-        "test_lognormal_0",
-        "test_exponential_0",
-        "test_shuffle_masked",
-        "test_shuffle_exceptions",
-        "test_shuffle_not_writeable",
-        "test_choice_return_shape",
-        "test_random_unsupported_type",
-        "test_standard_normal_unsupported_type",
-    ],
-)
-def test_edge_cases_on_philox(name):
-    tests = own.TestRandomDist()
-    tests.seed = 1234567890  # NumPy 2.0 sets it in setup_method
-    getattr(tests, name)()  # each makes its own assertions

@@ -178,7 +178,7 @@ def test_it_loads_without_the_class_that_numpy_2_4_0_lacks():
     import numpy.random.bit_generator as numpys
     vars(numpys).pop("SeedlessSequence", None)
     import opake
-    print(opake.portable_rng(1).spawn(1)[0].gamma(2) > 0)
+    print(opake.default_rng(1).spawn(1)[0].gamma(2) > 0)
     """
     assert run(script, prelude="") == "True"
 

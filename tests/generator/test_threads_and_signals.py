@@ -13,7 +13,7 @@ from tests.support.fresh_interpreter import run
 # handler has another thread read the state, which waits for either kind of lock.
 CHECKPOINTS = """
 import collections
-rng, saved = opake.{make}(1), []
+rng, saved = opake.default_rng(1), []
 items, masked, queue = np.arange(2**23 + 9), np.ma.arange(10**4), collections.deque(range(9999))
 def checkpoint(*_):
     reader = threading.Thread(target=lambda: saved.append(rng.bit_generator.state), daemon=True)
@@ -31,31 +31,29 @@ for _ in range(20_000):
     rng.bit_generator.state = rng.bit_generator.advance(2**65).state
 rng.shuffle(masked), rng.shuffle(queue)
 signal.signal(signal.SIGALRM, signal.SIG_IGN)
-alone = opake.{make}(1)
+alone = opake.default_rng(1)
 print(len(saved) > 9, (items == alone.permutation(len(items))).all(), end=" ")
 print((drawn == alone.integers(200, size=len(drawn), dtype=np.uint8)).all())
 """
 
 
-@pytest.mark.parametrize("make", ["default_rng", "portable_rng"])
-def test_a_signal_handler_can_read_the_state_during_any_call(make):
-    assert run(CHECKPOINTS.format(make=make)) == "True True True"
+def test_a_signal_handler_can_read_the_state_during_any_call():
+    assert run(CHECKPOINTS) == "True True True"
 
 
 def keys_of(generators):
     return [each.bit_generator.state["state"]["key"] for each in generators]
 
 
-@pytest.mark.parametrize("make", [opake.default_rng, opake.portable_rng])
-def test_threads_that_spawn_get_different_children(make):
-    rng, interval = make(1), sys.getswitchinterval()
+def test_threads_that_spawn_get_different_children():
+    rng, interval = opake.default_rng(1), sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:
         with ThreadPoolExecutor(4) as pool:
             broods = list(pool.map(rng.spawn, [10] * 200))
     finally:
         sys.setswitchinterval(interval)
-    expected = keys_of(map(make, np.random.SeedSequence(1).spawn(2000)))
+    expected = keys_of(map(opake.default_rng, np.random.SeedSequence(1).spawn(2000)))
     assert sorted(key for brood in broods for key in keys_of(brood)) == sorted(expected)
     assert rng.bit_generator.seed_seq.n_children_spawned == 2000
 

@@ -11,7 +11,6 @@ from opake.exceptions import ConfigurationError, InputTypeError
 
 MAKERS = {
     "default": opake.default_rng,
-    "portable": opake.portable_rng,
     "foreign": lambda seed: opake.default_rng(np.random.PCG64(seed)),
 }
 
@@ -84,13 +83,3 @@ def test_other_containers(make, tmp_path):
         before = listed(items)
         make(1).shuffle(items)
         assert listed(items) == [before[place] for place in make(1).permutation(9)]
-
-
-def test_default_rng_shuffles_them_as_numpy_does(tmp_path):
-    def outcome(kind):
-        rng, kinds = kind(opake.Philox4x32(1)), [*containers(tmp_path), np.ma.ones((3, 0))]
-        for items in kinds:
-            rng.shuffle(items)
-        return [*map(listed, kinds)], rng.bit_generator.state
-
-    assert outcome(opake.Generator) == outcome(np.random.Generator)

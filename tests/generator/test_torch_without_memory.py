@@ -1,4 +1,4 @@
-"""A tensor whose storage is freed is refused as data in any method that is opake's own."""
+"""A tensor whose storage is freed is refused as data in any method."""
 
 from tests.support.fresh_interpreter import run
 
@@ -16,7 +16,7 @@ def test_no_argument_can_crash():
     usual |= {"mean": [1], "cov": [[1]], "right": 2}
     forms = freed(1), freed([1, 1]), [freed(1)], (freed([0.5, 0.5]),), [[freed([1])]]
     calls = [(opake.default_rng, {"seed": 0}), (opake.portable_rng, {"seed": 0})]
-    for rng in (opake.default_rng(0), opake.portable_rng(0)):
+    for rng in (opake.default_rng(0), opake.portable_rng(0), opake.default_rng(np.random.PCG64(0))):
         for name, method in vars(type(rng)).items():
             if not name.startswith("_"):
                 parameters = list(inspect.signature(method).parameters.values())[1:]

@@ -12,14 +12,14 @@
 #include "engine/tiles.h"
 #include "sampling/categorical.h"
 #include "sampling/permutation.h"
-#include "sequential/like_numpy.h"
+#include "sequential/dealing.h"
 #include "sequential/lognormal.h"
+#include "sequential/stream.h"
 
 /* In the order of FUNCTIONS in driver.py. */
 enum {
     ISA_NAME, USE_ISA, ROUND_UPWARD, FILL, PERMUTE, EXPONENTIATE, CATEGORICAL,
-    STREAM_OPEN, STREAM_NEXT32, STREAM_NEXT64, STREAM_NEXT_DOUBLE, STREAM_DRAW, STREAM_INTEGERS,
-    STREAM_SHUFFLE
+    STREAM_OPEN, STREAM_NEXT32, STREAM_NEXT64, STREAM_NEXT_DOUBLE, INTEGERS, SHUFFLE
 };
 enum { MAX_ARGUMENTS = 16 };
 
@@ -41,10 +41,10 @@ static void call_fill(uint64_t argument_count) {
     for (int i = 0; i < job.axis_count; i++)
         memcpy(&job.axes[i], (int64_t *)POINTER(AXES) + i * (1 + tracks), 8 * (1 + tracks));
     if (job.recipe->vector) job.axis_count--;
-    else settle_job(&job, a[SWITCHED]);
+    settle_job(&job, a[SWITCHED]);
     int64_t count = 1;
     for (int i = 0; i < job.axis_count; i++) count *= job.axes[i].length;
-    const tiling tiles = job.recipe->vector ? (tiling){0} : plan_tiles(&job);
+    const tiling tiles = plan_tiles(&job);
     if (tiles.count == 0) fill(&job, 0, count);
     for (int64_t number = 0; number < tiles.count; number++) fill_tile(&job, &tiles, number);
 }
@@ -59,6 +59,7 @@ static bool call_categorical(void) {
 
 static uint64_t call(uint64_t function, uint64_t argument_count) {
     word_source source;
+    word_place place = {kernels, stream.source, stream.at, stream.cursor};
     switch (function) {
     case ISA_NAME:
         if (!supported_kernels(a[0])) return false;
@@ -74,15 +75,14 @@ static uint64_t call(uint64_t function, uint64_t argument_count) {
     case EXPONENTIATE: exponentiate_exactly(kernels, sizes[0] / 8, POINTER(0)); return 0;
     case CATEGORICAL: return call_categorical();
     case STREAM_OPEN:
-        stream_open(&stream, kernels, kernels_amid_scalar_code(kernels), a[0], a[1]);
+        stream_open(&stream, kernels_amid_scalar_code(kernels), a[0], a[1]);
         stream_seek(&stream, a[2], a[3]);
         return 0;
     case STREAM_NEXT32: return stream_next32(&stream);
     case STREAM_NEXT64: return stream_next64(&stream);
     case STREAM_NEXT_DOUBLE: *(double *)POINTER(0) = stream_next_double(&stream); return 0;
-    case STREAM_DRAW: stream_draw(&stream, a[0], POINTER(1), 0, a[2], POINTER(3)); return 0;
-    case STREAM_INTEGERS: return stream_integers(&stream, a[0], a[1], a[2], a[3], a[3], POINTER(4));
-    case STREAM_SHUFFLE: stream_shuffle(&stream, POINTER(0), a[1], a[1], a[2] - 1, 1); return 0;
+    case INTEGERS: draw_integers(&place, a[0], a[1], a[2], a[3], POINTER(4)); return 0;
+    case SHUFFLE: deal(&place, &(deck_list){POINTER(0), a[1], a[1], a[2], 1}, a[2]); return 0;
     }
     abort();
 }

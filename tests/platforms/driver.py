@@ -25,9 +25,8 @@ FUNCTIONS = (
     "stream_next32",
     "stream_next64",
     "stream_next_double",
-    "stream_draw",
-    "stream_integers",
-    "stream_shuffle",
+    "integers",
+    "shuffle",
 )
 
 

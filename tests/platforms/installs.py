@@ -9,8 +9,19 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 
-EXTENSION_TESTS = ["tests/random/test_*.py", "tests/generator/test_*.py"]
-NEED_OTHER_LIBRARIES = ["test_torch*.py", "test_consumers.py", "test_inputs.py", "test_typing.py"]
+EXTENSION_TESTS = [
+    "tests/random/test_*.py",
+    "tests/generator/test_*.py",
+    "tests/planning/test_*.py",
+]
+#: Each needs a library that those environments lack, or values that NumPy may change.
+LEFT_OUT = [
+    "test_upgrade_step.py",
+    "test_torch*.py",
+    "test_consumers.py",
+    "test_inputs.py",
+    "test_typing.py",
+]
 
 
 def run(*command, cwd=ROOT, **variables):
@@ -60,11 +71,11 @@ def copy_without_package(to):
 
 
 def run_tests(python, *patterns, cwd, without=(), **variables):
-    """Runs the tests that match, less those in NEED_OTHER_LIBRARIES, and prints the tally."""
+    """Runs the tests that match, less those in LEFT_OUT, and prints the tally."""
     matches = [sorted(cwd.glob(pattern)) for pattern in patterns]
     assert all(matches), f"one of {patterns} matches no file"
     files = [file for match in matches for file in match]
-    chosen = [file for file in files if not any(map(file.match, NEED_OTHER_LIBRARIES))]
+    chosen = [file for file in files if not any(map(file.match, LEFT_OUT))]
     wanted = " and ".join(f"not {word}" for word in ["test_a_torch_export", *without])
     # A sanitizer's report would be lost if pytest held on to stderr.
     options = ["-q", "--capture=sys", "-k", wanted]

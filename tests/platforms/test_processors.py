@@ -2,10 +2,12 @@
 
 import ast
 import functools
+import inspect
 import platform
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
@@ -18,12 +20,13 @@ import opake
 from opake import _self_check
 from opake._backends import cpu
 from opake._backends.emitters.c_sources import write_headers
-from opake._core.transforms import TRANSFORMS
-from opake._distributions import DISTRIBUTIONS
+from opake._distributions import DISTRIBUTIONS, PUBLIC
+from opake.random import _addition
 from tests import reference
 from tests.platforms.driver import Driver
 from tests.platforms.installs import ROOT, run
 from tests.random.test_known_answers import reference_digest
+from tests.reference.generator import Reader
 from tests.support.draw_table import (
     FLOATS,
     FORMULAS,
@@ -115,6 +118,10 @@ def driver(request, start):
 @pytest.fixture
 def draws_by_driver(driver, monkeypatch):
     monkeypatch.setattr(cpu, "fill", driver.fill)
+    # The reader would run these draws in this process.
+    monkeypatch.setattr(_addition, "_READER", SimpleNamespace(keyed=lambda *_: None))
+    for name in PUBLIC:
+        monkeypatch.setattr(opake.random, name, inspect.unwrap(getattr(opake.random, name)))
     before = driver.fills
     yield
     assert driver.fills > before, "the draws never reached the driver"
@@ -224,24 +231,11 @@ def test_sequential_words(driver, block):
     assert_same_bits(doubles[:, 0], reference.uniform(SEED, OFFSET, pairs + 2, "float64"))
 
 
-@pytest.mark.parametrize("width", [32, 64])
-def test_sequential_normals(driver, width):
-    actual = np.empty(255, f"float{width}")
-    parameters = np.array([0.1, 1.7], actual.dtype).view(f"uint{width}").astype(np.uint64)
-    driver.call("stream_open", SEED, OFFSET, 0, 0)
-    transform = list(TRANSFORMS).index(("normal", width))
-    driver.call("stream_draw", transform, parameters, actual.size, actual)
-    expected = reference.normal(SEED, OFFSET, np.arange(actual.size), actual.dtype.name, 0.1, 1.7)
-    assert_same_bits(actual, expected)
-
-
 @pytest.fixture
-def numpy_generator(driver):
-    """NumPy's own algorithms, over the words that the driver is about to read."""
-    bit_generator = opake.Philox4x32(1)
-    state = bit_generator.state["state"]
-    driver.call("stream_open", state["key"], state["offset"], 0, 0)
-    return np.random.Generator(bit_generator)
+def reader(driver):
+    """The reference, over the words that the driver is about to read."""
+    driver.call("stream_open", SEED, OFFSET, 0, 1)
+    return Reader(SEED, OFFSET, 1)
 
 
 @pytest.mark.parametrize(
@@ -256,16 +250,16 @@ def numpy_generator(driver):
         ("int64", 3 << 61),
     ],
 )
-def test_sequential_integers(driver, numpy_generator, dtype, span):
+def test_sequential_integers(driver, reader, dtype, span):
     actual = np.empty(5000, dtype)
-    driver.call("stream_integers", -7, span - 1, actual.itemsize, actual.size, actual)
-    assert_same_bits(actual, numpy_generator.integers(-7, span - 7, actual.size, dtype))
+    driver.call("integers", -7, span - 1, actual.itemsize, actual.size, actual)
+    assert_same_bits(actual, reader.integers(-7, span - 7, actual.size, dtype))
 
 
-def test_sequential_shuffle(driver, numpy_generator):
+def test_sequential_shuffle(driver, reader):
     actual = np.arange(5000)
-    driver.call("stream_shuffle", actual, actual.itemsize, actual.size)
-    assert_same_bits(actual, numpy_generator.permutation(actual.size))
+    driver.call("shuffle", actual, actual.itemsize, actual.size)
+    assert_same_bits(actual, reader.permutation(actual.size))
 
 
 def test_the_whole_package_on_an_old_processor():

@@ -12,7 +12,7 @@ LAYERS = [
     ["_version", "exceptions"],
     ["_core"],
     ["_arrays"],
-    ["_backends"],
+    ["_backends", "_checkpoints"],
     ["_distributions"],
     ["_planning"],
     ["generator", "cuda", "numba", "_self_check"],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import opake.random
 from opake._distributions import PUBLIC
-from tests.support.draw_table import TYPES, plain_parameters
+from tests.support.draw_table import TYPES, required_parameters
 from tools import write_stubs
 
 ROOT = Path(__file__).parents[2]
@@ -111,7 +111,7 @@ def collected(text: str) -> None:
 
 def calls():
     for name in PUBLIC:
-        parameters = "".join(f", {each}={n!r}" for each, n in plain_parameters(name).items())
+        parameters = "".join(f", {each}={n!r}" for each, n in required_parameters(name).items())
         yield f"{name}(k, 3{parameters})"
         python = {"float64": "float", "int64": "int", "bool": "bool"}
         for each in TYPES[name]:

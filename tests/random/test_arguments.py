@@ -11,7 +11,7 @@ import opake.random
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import add_normal, bernoulli, bits, exponential, integers, key, normal, uniform
 from tests import reference
-from tests.support.draw_table import TYPES, assert_same_bits, offsets, plain_parameters, seeds
+from tests.support.draw_table import TYPES, assert_same_bits, offsets, required_parameters, seeds
 
 KEY = key(11)
 NAN, INF = float("nan"), float("inf")
@@ -19,7 +19,7 @@ NAN, INF = float("nan"), float("inf")
 
 @pytest.mark.parametrize("name", TYPES)
 def test_default_types_and_small_shapes(name):
-    draw, parameters = getattr(opake.random, name), plain_parameters(name)
+    draw, parameters = getattr(opake.random, name), required_parameters(name)
     first = getattr(reference, name)(11, 0, 0, **parameters)
     assert_same_bits(draw(KEY, (), **parameters), first)
     assert_same_bits(draw(KEY, **parameters), first)

@@ -23,8 +23,8 @@ from tests.support.draw_table import (
     layouts,
     mixed_parameters,
     offsets,
-    plain_parameters,
     repeated,
+    required_parameters,
     seeds,
     widest_type,
 )
@@ -53,7 +53,7 @@ def test_new_arrays_and_any_layout_get_the_reference_and_neighbours_nothing(
 def test_the_block_number_carries_in_the_middle_of_a_batch(each_isa, draw, dtype, carry):
     region = (slice(carry - 1999, carry + 2000),)
     case = Case(
-        draw, dtype or widest_type(draw), 5, (2**40,), 2**64 - 1, region, plain_parameters(draw)
+        draw, dtype or widest_type(draw), 5, (2**40,), 2**64 - 1, region, required_parameters(draw)
     )
     expected = case.expected()
     for _ in each_isa():
@@ -136,7 +136,7 @@ def test_a_lone_row_may_end_at_any_block_of_a_batch(each_isa, draw, parameters, 
 @pytest.mark.parametrize("offset", [5, [7, 9]])
 def test_transposed_outputs_and_short_rows_span_many_tiles(each_isa, draw, dtype, shape, offset):
     for region in (None, (slice(None), slice(None, 0, -1), slice(4, None))):
-        case = Case(draw, dtype, 6, shape, offset, region, plain_parameters(draw))
+        case = Case(draw, dtype, 6, shape, offset, region, required_parameters(draw))
         expected = case.expected()
         padded = np.empty((*expected.shape[:-1], expected.shape[-1] + 1), dtype)[..., 1:]
         for _ in each_isa():
@@ -152,7 +152,7 @@ def test_transposed_outputs_and_short_rows_span_many_tiles(each_isa, draw, dtype
 @pytest.mark.parametrize("order", "CF")
 def test_threads_change_no_value(draw, dtype, threads, order):
     opake.set_num_threads(threads)
-    case = Case(draw, dtype, 6, (301, 1003), 3, None, plain_parameters(draw))
+    case = Case(draw, dtype, 6, (301, 1003), 3, None, required_parameters(draw))
     assert_same_bits(case.run(out=np.empty(case.shape, dtype, order)), case.expected())
 
 
@@ -196,7 +196,7 @@ def test_each_offset_is_a_stream_of_its_own(draw, seed, several):
         key(seed),
         300,
         dtype=widest_type(draw),
-        **plain_parameters(draw),
+        **required_parameters(draw),
     )
     rows = function(offset=several)
     runs = set()

@@ -9,7 +9,7 @@ import pytest
 from opake.random import bernoulli, bits, key, normal, uniform
 from tests import reference
 from tests.reference import LOW, M0, M1
-from tests.support.draw_table import FLOATS, TUNED_ROWS, Case, assert_same_bits, plain_parameters
+from tests.support.draw_table import FLOATS, TUNED_ROWS, Case, assert_same_bits, required_parameters
 
 ZEROS, ONES = (0, 0, 0, 0), (LOW, LOW, LOW, LOW)
 
@@ -41,7 +41,7 @@ def test_they_equal_the_reference(isa, words, draw, dtype):
     seed, offset, block = place_of(words)
     for per_block in (2, 4):
         region = (slice(block * per_block, (block + 1) * per_block),)
-        case = Case(draw, dtype, seed, (2**56,), offset, region, plain_parameters(draw))
+        case = Case(draw, dtype, seed, (2**56,), offset, region, required_parameters(draw))
         assert_same_bits(case.run(), case.expected())
 
 

@@ -25,7 +25,7 @@ from opake.random import (
     split,
 )
 from tests import reference
-from tests.support.draw_table import VECTORS, assert_same_bits, plain_parameters
+from tests.support.draw_table import VECTORS, assert_same_bits, required_parameters
 from tests.support.fresh_interpreter import run
 
 KEY = key(11)
@@ -135,7 +135,7 @@ def masked_forms(number):
 def test_a_draw_refuses_masked_values_and_takes_an_empty_mask(name):
     draw = getattr(opake.random, name)
     given = {each.name: each.default for each in PUBLIC[name].parameters}
-    given |= plain_parameters(name) | {"offset": 1}
+    given |= required_parameters(name) | {"offset": 1}
     for argument, number in given.items():
         for masked in masked_forms(number):
             with pytest.raises(InputTypeError, match=f"{argument} .* masked"):
@@ -213,7 +213,7 @@ def test_offsets_may_have_many_axes(axes, ids):
 @pytest.mark.parametrize("axes", [33, 64])
 @pytest.mark.parametrize("name", [name for name in PUBLIC if name not in VECTORS])
 def test_parameters_and_out_may_have_many_axes(name, axes):
-    draw, given = getattr(opake.random, name), plain_parameters(name)
+    draw, given = getattr(opake.random, name), required_parameters(name)
     expected = spread(draw(KEY, 6, **given), axes)
     arrays = {each: spread([number] * 6, axes) for each, number in given.items()}
     assert_same_bits(draw(KEY, expected.shape, **arrays), expected)
@@ -314,7 +314,7 @@ def test_a_bool_among_integers_is_read_as_numpy_reads_it():
 
 @pytest.mark.parametrize("name", VECTORS)
 def test_a_vector_draw_refuses_masks_and_counts_its_classes_among_the_axes(name):
-    draw, given = getattr(opake.random, name), plain_parameters(name)
+    draw, given = getattr(opake.random, name), required_parameters(name)
     vector = PUBLIC[name].parameters[-1].name
     with pytest.raises(InputTypeError, match=f"{vector} .* masked"):
         draw(KEY, **given | {vector: np.ma.array([0.5, 0.5], mask=[False, True])})

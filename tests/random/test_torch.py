@@ -19,7 +19,7 @@ from opake.random import (
     uniform,
 )
 from tests import reference
-from tests.support.draw_table import FLOATS, TYPED_ROWS, Case, assert_same_bits, plain_parameters
+from tests.support.draw_table import FLOATS, TYPED_ROWS, Case, assert_same_bits, required_parameters
 from tests.support.fresh_interpreter import run
 
 KEY = key(4)
@@ -31,7 +31,7 @@ def values(tensor):
 
 @pytest.mark.parametrize(("draw", "dtype"), TYPED_ROWS)
 def test_tensors_are_filled_in_place(draw, dtype):
-    case = Case(draw, dtype, 4, (7, 150), 2, None, plain_parameters(draw))
+    case = Case(draw, dtype, 4, (7, 150), 2, None, required_parameters(draw))
     whole = torch.zeros(300, 7, *case.classes(), dtype=getattr(torch, dtype))
     for out in (whole.new_empty(case.result_shape()), whole[1::2].transpose(0, 1)):
         assert case.run(out=out) is out

@@ -60,7 +60,7 @@ def widest_type(draw):
     return next((name for name in ("float64", "int64") if name in TYPES[draw]), TYPES[draw][0])
 
 
-def plain_parameters(draw):
+def required_parameters(draw):
     """The least that a draw needs."""
     needed = [each.name for each in PUBLIC[draw].parameters if each.default is None]
     if draw in FORMULAS and needed:

@@ -110,7 +110,7 @@ def _tail_test(observed: np.ndarray, chances: np.ndarray, outer: np.ndarray) -> 
 
 def consecutive_calls(rounds: int = 10**6) -> Iterator[tuple[str, float]]:
     """Each method's single values against those of each other method, called in turn."""
-    rng = opake.portable_rng(0)
+    rng = opake.default_rng(0)
     calls = {
         "normal": rng.standard_normal,
         "gamma": partial(rng.gamma, 0.3),

@@ -15,7 +15,7 @@ cdef int DEEPEST = MAX_AXES
 
 
 def visit_arrays(value, visit):
-    """Call `visit` on each array that NumPy would meet in reading `value`, but for plain ones.
+    """Call `visit` on each array that NumPy would meet in reading `value`, but for NumPy's own.
 
     `visit` returns the NumPy array that its argument stands for, or None to pass over it.
     """

@@ -1,16 +1,9 @@
 """Keeps torch.compile out of opake's frames, where it would swap NumPy for its own imitation."""
 
+from opake._core.frame_hook cimport frames_are_hooked
+
 import functools
 import sys
-
-cdef extern from "Python.h":
-    """
-    static int frames_are_hooked(void) {
-        PyInterpreterState *interpreter = PyInterpreterState_Get();
-        return _PyInterpreterState_GetEvalFrameFunc(interpreter) != _PyEval_EvalFrameDefault;
-    }
-    """
-    bint frames_are_hooked()
 
 
 def eager(function):

@@ -1,10 +1,9 @@
 cimport numpy as cnp
-from libc.stdint cimport uint64_t
 
 from opake.generator._philox cimport Philox4x32
 
 
-cdef write_integers(Philox4x32 source, uint64_t low, uint64_t range, int size, size_t count, char *out)
-cdef plainly_between(Philox4x32 source, low, high, bint endpoint)
+cdef usual_integers(Philox4x32 source, low, high, size, dtype, endpoint)
+cdef next_bytes(Philox4x32 source, Py_ssize_t length)
 cpdef shuffle_rows(Philox4x32 source, cnp.ndarray rows)
-cdef shuffle_list(Philox4x32 source, list items)
+cdef bint shuffle_if_simple(Philox4x32 source, x) except -1

@@ -1,24 +1,32 @@
 # cython: cdivision=True
-"""PortableGenerator's integers and shuffles. This trusts its arguments.
+"""The Generator's integers and shuffles. The functions that Python calls trust their arguments.
 
 Each reserves its positions first, so the lock is free while it works and while signal handlers run.
 """
 
 cimport cython
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport SIZE_MAX, int64_t, uint32_t, uint64_t
+from libc.stdint cimport SIZE_MAX, UINT32_MAX, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from opake._backends.cpu cimport c_engine as c
-from opake._backends.cpu cimport small_jobs as small
 from opake._backends.cpu.engine cimport kernels
+from opake._planning.integers cimport int128, lengths, read_bound, read_integer, read_shape
 from opake.generator._philox cimport Philox4x32
 
 import numpy as np
 
+from opake._core.dtypes import SPELLINGS
+from opake.exceptions import ConfigurationError
+
 cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Scalar(void *data, cnp.dtype dtype, object base)
 
 cdef extern from "sequential/dealing.h" nogil:
     ctypedef struct column:
@@ -52,6 +60,10 @@ cdef enum:
     ITEMS_BETWEEN_SIGNALS = 1 << 22
     # A population this many times its sample is cheaper to write out than to hash.
     MOST_WRITTEN_OUT = 6
+    # Longer arrays of bounds are left to a loop that pauses for signals.
+    MOST_BOUNDS_AT_ONCE = 1 << 18
+
+cdef dict INTEGER_TYPES = {name: each.numpy for name, each in SPELLINGS.items() if each.kind in "iub"}
 
 
 cdef reserve(Philox4x32 source, uint64_t count, word_place *place):
@@ -77,12 +89,12 @@ cdef write_integers(Philox4x32 source, uint64_t low, uint64_t range, int size, s
 
 
 def fill_integers(Philox4x32 source not None, uint64_t low, uint64_t range, cnp.ndarray out not None):
-    """`out` is contiguous, and `low` is taken modulo 2**64."""
+    """Fills a contiguous array with integers from `low` to `low + range`, modulo 2**64."""
     write_integers(source, low, range, cnp.PyArray_ITEMSIZE(out), cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
 
 
 def fill_between(Philox4x32 source not None, lows, highs, bint endpoint, cnp.ndarray out not None):
-    """The bounds are integer arrays that broadcast to `out`, and are taken modulo 2**64."""
+    """Fills `out` with integers between arrays of bounds, which broadcast and are taken modulo 2**64."""
     cdef word_place place
     cdef cnp.ndarray low, high, values
     reading, writing = ["readonly", "contig", "aligned"], ["writeonly", "contig", "aligned"]
@@ -100,17 +112,59 @@ cdef inline column column_of(cnp.ndarray array) noexcept:
     return column(<uint64_t *>cnp.PyArray_DATA(array), SIZE_MAX)
 
 
-cdef bint read_bounds(value, int64_t *room, column *bounds) noexcept:
+cdef bint read_bounds(value, int64_t *room, column *bounds) except -1:
     bounds[0] = column(<uint64_t *>room, 0)
     if not cnp.PyArray_CheckExact(value):
-        return small.read_integer(value, room)
+        return read_integer(value, room)
     bounds[0] = column_of(value)
     return (cnp.PyArray_TYPE(value) == cnp.NPY_INT64 and cnp.PyArray_ISCARRAY_RO(value)
-            and cnp.PyArray_NDIM(value) > 0 and cnp.PyArray_SIZE(value) <= small.LARGEST_SMALL)
+            and cnp.PyArray_NDIM(value) > 0 and cnp.PyArray_SIZE(value) <= MOST_BOUNDS_AT_ONCE)
 
 
-cdef plainly_between(Philox4x32 source, low, high, bint endpoint):
-    """For small int64 arrays of one shape, or one and a number. None for any other bounds, or bad ones."""
+cdef usual_integers(Philox4x32 source, low, high, size, dtype, endpoint):
+    """None for a call that is bad or rare, which `_integers.py` then serves."""
+    cdef int128 first, last
+    cdef lengths shape
+    cdef uint64_t value = 0
+    if not (type(dtype) is str or type(dtype) is type or isinstance(dtype, cnp.dtype)):
+        return None
+    cdef cnp.dtype element = INTEGER_TYPES.get(dtype)
+    if high is None:
+        low, high = 0, low
+    if element is None or not (size is None or read_shape(size, &shape)):
+        return None
+    if not (read_bound(low, &first) and read_bound(high, &last)):
+        is_usual = size is None and element.kind == c'i' and element.itemsize == 8
+        return between_arrays(source, low, high, endpoint) if is_usual else None
+    last -= not endpoint
+    cdef int128 end = 2 if element.kind == c'b' else <int128>1 << 8 * element.itemsize - (element.kind == c'i')
+    if not (-end if element.kind == c'i' else 0) <= first <= last < end:
+        return None
+    if size is None:
+        write_integers(source, <uint64_t>first, <uint64_t>(last - first), element.itemsize, 1, <char *>&value)
+        if dtype is int:
+            return <int64_t>value
+        return value != 0 if dtype is bool else PyArray_Scalar(&value, element, None)
+    out = cnp.PyArray_SimpleNew(shape.ndim, shape.shape, element.type_num)
+    write_integers(source, <uint64_t>first, <uint64_t>(last - first), element.itemsize, shape.size, cnp.PyArray_BYTES(out))
+    return out
+
+
+cdef next_bytes(Philox4x32 source, Py_ssize_t length):
+    cdef uint32_t last
+    if length < 0:
+        raise ConfigurationError(f"length must not be negative, but it is {length}")
+    cdef Py_ssize_t count = length // 4
+    drawn = PyBytes_FromStringAndSize(NULL, length)
+    write_integers(source, 0, UINT32_MAX, 4, count, PyBytes_AS_STRING(drawn))
+    if length % 4:
+        write_integers(source, 0, UINT32_MAX, 4, 1, <char *>&last)
+        memcpy(PyBytes_AS_STRING(drawn) + 4 * count, &last, length % 4)
+    return drawn
+
+
+cdef between_arrays(Philox4x32 source, low, high, bint endpoint):
+    """For int64 arrays of one shape, or one and a number. None for any other bounds, or bad ones."""
     cdef int64_t numbers[2]
     cdef int64_t first, last
     cdef column lows, highs
@@ -157,7 +211,7 @@ cdef deal_array(Philox4x32 source, cnp.ndarray array, deck_list decks, uint64_t 
 
 
 cpdef shuffle_rows(Philox4x32 source, cnp.ndarray rows):
-    """There are some rows, and each is one run of bytes."""
+    """Shuffles the first axis of an array that is not empty, and whose rows are runs of bytes."""
     cdef size_t count = cnp.PyArray_DIM(rows, 0), size = cnp.PyArray_NBYTES(rows) // count
     deal_array(source, rows, deck_list(cnp.PyArray_BYTES(rows), size, cnp.PyArray_STRIDE(rows, 0), count, 1, 0, 0), count)
 
@@ -167,6 +221,18 @@ def shuffle_each(Philox4x32 source not None, cnp.ndarray array not None, uint64_
     cdef size_t size = cnp.PyArray_ITEMSIZE(array)
     decks = deck_list(cnp.PyArray_BYTES(array), size, size * abreast, length, abreast, 0, 0)
     deal_array(source, array, decks, cnp.PyArray_SIZE(array))
+
+
+cdef bint shuffle_if_simple(Philox4x32 source, x) except -1:
+    """Shuffles a list, or an array whose rows are runs of bytes. False for anything else."""
+    if type(x) is list:
+        shuffle_list(source, x)
+    elif (cnp.PyArray_CheckExact(x) and cnp.PyArray_ISWRITEABLE(x) and cnp.PyArray_NBYTES(x) > 0
+          and (cnp.PyArray_NDIM(x) == 1 or (cnp.PyArray_NDIM(x) and cnp.PyArray_IS_C_CONTIGUOUS(x)))):
+        shuffle_rows(source, x)
+    else:
+        return False
+    return True
 
 
 cdef shuffle_list(Philox4x32 source, list items):

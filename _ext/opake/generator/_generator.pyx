@@ -1,72 +1,68 @@
-"""numpy.random.Generator with bulk paths. Compiled, so that scalar calls cost no more than NumPy's."""
+"""The Generator's signatures. They are compiled, so that scalar calls cost no more than NumPy's."""
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.float cimport PyFloat_AsDouble
-from cpython.ref cimport PyObject
-from libc.stdint cimport uint64_t, uintptr_t
 
-from opake._backends.cpu cimport c_engine as c
-from opake._backends.cpu cimport small_jobs as small
-from opake._backends.cpu.engine cimport fill_here, kernels, recipe_for, settle_if_valid
-from opake._core.float_mode cimport enter_ieee_mode, float_mode, leave_ieee_mode
-from opake.generator._philox cimport Philox4x32
+from opake._backends.cpu.engine cimport kernels
+from opake.generator._bounded cimport next_bytes, shuffle_if_simple, usual_integers
+from opake.generator._calls cimport Calls, philox_of
 from opake.generator.c_stream cimport exponentiate_exactly
-from opake.generator.plain_arrays cimport has_plain_rows, names_type, new_array
+
+from functools import partial
 
 import numpy as np
 
-from opake._arrays import check_memory, is_foreign_array, stored_on_host
-from opake._arrays.devices import device_index
-from opake._core import dtypes
-from opake._distributions import DISTRIBUTIONS
-from opake.exceptions import ConfigurationError
-from opake.generator import _arguments, _docstrings
-from opake.generator import _general as general
-from opake.generator import _pickling as pickling
-from opake.generator import _shuffles as shuffles
+from opake._core.checks import wrong_type
+from opake._core.distribution import FLOATS
+from opake.generator import _arguments, _choice, _docstrings, _integers, _multivariate_normal, _pickling, _shuffles
+from opake.generator import _other_bit_generators as numpys
+from opake.generator._bounded import sample
+from opake.generator._methods import LOGARITHMS, METHODS
+from opake.generator._philox import Philox4x32
+from opake.generator._storing import converted
 
 cnp.import_array()
 
-cdef extern from "numpy/arrayobject.h":
-    object PyArray_Scalar(void *data, cnp.dtype dtype, object base)
+cdef object NumpyGenerator = np.random.Generator, DEFAULT_DTYPE = _arguments.DEFAULT_DTYPE, memmap = np.memmap
+cdef object DEFAULT_INTEGERS = _integers.DEFAULT_DTYPE, INT64 = np.int64
 
-cdef object NumpyGenerator = np.random.Generator
-cdef object DEFAULT_DTYPE = general.DEFAULT_DTYPE
-cdef object NumpyInteger = np.integer
-cdef object empty = _arguments.empty, memmap = np.memmap
-
-# Whether each of the usual names of float32 and float64 is the latter's.
-cdef dict IS_WIDE = {
-    name: element.size == 8
-    for name, element in dtypes.SPELLINGS.items()
-    if element.name in ("float32", "float64")
-}
-
-# For the usual names of each integer type: its dtype, its lowest value and its highest.
-cdef dict INTEGER_TYPES = {
-    name: (np.dtype(name), np.iinfo(name).min, np.iinfo(name).max)
-    for dtype in map(np.dtype, "qQbBhHiIlL")  # `long` is last, as NumPy prefers it at either width
-    for name in (dtype, dtype.type, dtype.name, int)
-}
-
-
-cdef class Scaled:
-    """A float64 method that takes parameters."""
-
-    cdef str method
-    cdef object distribution
-    cdef const c.recipe *recipe
-
-    def __init__(self, method, distribution):
-        self.method, self.distribution = method, DISTRIBUTIONS[distribution]
-        self.recipe = recipe_for(self.distribution, dtypes.TYPES["float64"])
-
-
-cdef Scaled UNIFORM = Scaled("uniform", "numpy_uniform")
-cdef Scaled NORMAL = Scaled("normal", "numpy_normal")
-cdef Scaled LOGNORMAL = Scaled("lognormal", "numpy_normal")
-cdef Scaled EXPONENTIAL = Scaled("exponential", "numpy_exponential")
+cdef Calls BETA = Calls(METHODS["beta"])
+cdef Calls BINOMIAL = Calls(METHODS["binomial"])
+cdef Calls CHISQUARE = Calls(METHODS["chisquare"])
+cdef Calls DIRICHLET = Calls(METHODS["dirichlet"])
+cdef Calls EXPONENTIAL = Calls(METHODS["exponential"])
+cdef Calls F = Calls(METHODS["f"])
+cdef Calls GAMMA = Calls(METHODS["gamma"])
+cdef Calls GEOMETRIC = Calls(METHODS["geometric"])
+cdef Calls GUMBEL = Calls(METHODS["gumbel"])
+cdef Calls HYPERGEOMETRIC = Calls(METHODS["hypergeometric"])
+cdef Calls LAPLACE = Calls(METHODS["laplace"])
+cdef Calls LOGISTIC = Calls(METHODS["logistic"])
+cdef Calls LOGNORMAL = Calls(METHODS["lognormal"])
+cdef Calls LOGSERIES = Calls(METHODS["logseries"])
+cdef Calls MULTINOMIAL = Calls(METHODS["multinomial"])
+cdef Calls MULTIVARIATE_HYPERGEOMETRIC = Calls(METHODS["multivariate_hypergeometric"])
+cdef Calls NEGATIVE_BINOMIAL = Calls(METHODS["negative_binomial"])
+cdef Calls NONCENTRAL_CHISQUARE = Calls(METHODS["noncentral_chisquare"])
+cdef Calls NONCENTRAL_F = Calls(METHODS["noncentral_f"])
+cdef Calls NORMAL = Calls(METHODS["normal"])
+cdef Calls PARETO = Calls(METHODS["pareto"])
+cdef Calls POISSON = Calls(METHODS["poisson"])
+cdef Calls POWER = Calls(METHODS["power"])
+cdef Calls RANDOM = Calls(METHODS["random"])
+cdef Calls RAYLEIGH = Calls(METHODS["rayleigh"])
+cdef Calls STANDARD_CAUCHY = Calls(METHODS["standard_cauchy"])
+cdef Calls STANDARD_EXPONENTIAL = Calls(METHODS["standard_exponential"])
+cdef Calls STANDARD_GAMMA = Calls(METHODS["standard_gamma"])
+cdef Calls STANDARD_NORMAL = Calls(METHODS["standard_normal"])
+cdef Calls STANDARD_T = Calls(METHODS["standard_t"])
+cdef Calls TRIANGULAR = Calls(METHODS["triangular"])
+cdef Calls UNIFORM = Calls(METHODS["uniform"])
+cdef Calls VONMISES = Calls(METHODS["vonmises"])
+cdef Calls WALD = Calls(METHODS["wald"])
+cdef Calls WEIBULL = Calls(METHODS["weibull"])
+cdef Calls ZIPF = Calls(METHODS["zipf"])
+cdef Calls LOGNORMALS_NORMALS = Calls(LOGARITHMS)
 
 
 class Generator(NumpyGenerator):
@@ -74,19 +70,21 @@ class Generator(NumpyGenerator):
 
     A ``numpy.random.Generator`` that draws whole arrays at SIMD speed from a `Philox4x32`.
 
-    Uniform floats, integers, bytes, choices and shuffles are exactly NumPy's on the same bit
-    generator. Normals and exponentials use opake's frozen transforms. Other methods, and other
-    bit generators, run NumPy's own code.
+    Its values are the same on every machine and in every release, whatever NumPy is installed.
+    Only the linear algebra of `multivariate_normal` is NumPy's.
 
     Parameters
     ----------
     bit_generator : BitGenerator
-        Where the words come from. It is shared, not copied.
+        Where the words come from. It is shared, not copied. On any other than a `Philox4x32`, the
+        methods run NumPy's code.
 
     Examples
     --------
-    >>> Generator(Philox4x32(42)).normal(size=(2, 3)).shape
-    (2, 3)
+    >>> from opake.random import key, poisson
+    >>> rng = Generator(Philox4x32(key(7)))
+    >>> rng.poisson(10, 5).tolist() == poisson(key(7), 5, lam=10).tolist()
+    True
     """
 
     __module__ = "opake"
@@ -95,7 +93,7 @@ class Generator(NumpyGenerator):
     def __reduce__(self):
         if type(self).__module__ == "opake":
             return type(self), (self._bit_generator,)
-        return pickling.reduced(self, Generator, self._bit_generator, self.__getstate__())
+        return _pickling.reduced(self, Generator, self._bit_generator, self.__getstate__())
 
     def __getstate__(self):
         return object.__getstate__(self)
@@ -104,104 +102,256 @@ class Generator(NumpyGenerator):
         if isinstance(state, dict) and "bit_generator" in state:  # NumPy's older form
             NumpyGenerator.__setstate__(self, state)
         else:
-            pickling.set_attributes(self, state)
+            _pickling.set_attributes(self, state)
 
     def random(self, size=None, dtype=DEFAULT_DTYPE, out=None, *, device=None):
-        """Draw floats in [0, 1), as ``numpy.random.Generator.random`` does."""
-        return standard(self, "random", c.UNIFORM_32, c.UNIFORM_64, size, dtype, out, device)
+        """Draw floats in [0, 1)."""
+        return RANDOM.draw(self, size, dtype, out, None, None, None, device)
 
     def standard_normal(self, size=None, dtype=DEFAULT_DTYPE, out=None, *, device=None):
         """Draw normals with mean 0 and variance 1."""
-        return standard(self, "standard_normal", c.NORMAL_32, c.NORMAL_64, size, dtype, out, device)
+        return STANDARD_NORMAL.draw(self, size, dtype, out, None, None, None, device)
 
-    def standard_exponential(self, size=None, dtype=DEFAULT_DTYPE, method="zig", out=None, *,
-                             device=None):
+    def standard_exponential(self, size=None, dtype=DEFAULT_DTYPE, method="zig", out=None, *, device=None):
         """Draw exponentials with mean 1."""
         if philox_of(self) is None:
-            check_on_host(device)
-            return NumpyGenerator.standard_exponential(self, size, dtype, method, out)
-        return standard(self, "standard_exponential", c.EXPONENTIAL_32, c.EXPONENTIAL_64, size,
-                        dtype, out, device)
+            return numpys.draw(self, STANDARD_EXPONENTIAL.method, (), size, dtype, out, device, method=method)
+        return STANDARD_EXPONENTIAL.draw(self, size, dtype, out, None, None, None, device)
 
-    def uniform(self, low=0.0, high=1.0, size=None):
-        """Draw floats from `low` to `high`, as ``numpy.random.Generator.uniform`` does."""
-        return scaled(self, UNIFORM, (low, high), size)
+    def standard_gamma(self, shape, size=None, dtype=DEFAULT_DTYPE, out=None):
+        """Draw gamma variates of scale 1, as `opake.random.gamma` does."""
+        return STANDARD_GAMMA.draw(self, size, dtype, out, shape)
 
-    def normal(self, loc=0.0, scale=1.0, size=None):
+    def standard_cauchy(self, size=None, *, dtype=None, out=None):
+        """Draw Cauchy variates, as `opake.random.cauchy` does."""
+        return STANDARD_CAUCHY.draw(self, size, dtype, out)
+
+    def uniform(self, low=0.0, high=1.0, size=None, *, dtype=None, out=None):
+        """Draw floats from `low` to `high`. Only rounding can yield `high`."""
+        return UNIFORM.draw(self, size, dtype, out, low, high)
+
+    def normal(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
         """Draw ``loc + scale * standard_normal(size)``, with NumPy's broadcasting."""
-        return scaled(self, NORMAL, (loc, scale), size)
+        return NORMAL.draw(self, size, dtype, out, loc, scale)
 
-    def exponential(self, scale=1.0, size=None):
+    def exponential(self, scale=1.0, size=None, *, dtype=None, out=None):
         """Draw ``scale * standard_exponential(size)``, with NumPy's broadcasting."""
-        return scaled(self, EXPONENTIAL, (scale,), size)
+        return EXPONENTIAL.draw(self, size, dtype, out, scale)
 
-    def lognormal(self, mean=0.0, sigma=1.0, size=None):
-        """Draw the exponential of ``normal(mean, sigma, size)``, with the same bits everywhere."""
-        cdef double value
-        cdef double *values
-        cdef size_t count, part
-        drawn = scaled(self, LOGNORMAL, (mean, sigma), size)
+    def lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=None, out=None):
+        """Draw the exponential of ``normal(mean, sigma, size)``. Every type gets the float64 value, rounded."""
         if philox_of(self) is None:
-            return drawn
-        if not cnp.PyArray_Check(drawn):
-            value = drawn
-            exponentiate_exactly(kernels(), 1, &value)
-            return value
-        values, count = <double *>cnp.PyArray_DATA(drawn), cnp.PyArray_SIZE(drawn)
-        while count:
-            part = min(count, <size_t>1 << 24)
-            with nogil:
-                exponentiate_exactly(kernels(), part, values)
-            count, values = count - part, values + part
-            PyErr_CheckSignals()
-        return drawn
+            return LOGNORMAL.draw(self, size, dtype, out, mean, sigma)
+        if (dtype is None or dtype is np.float64) and (out is None or holds_a_row_of_doubles(out)):
+            return exponentiated(LOGNORMALS_NORMALS.draw(self, size, None, out, mean, sigma))
+        return converted(partial(Generator.lognormal, self, mean, sigma), FLOATS, size, dtype, out)
 
-    def integers(self, low, high=None, size=None, dtype=np.int64, endpoint=False):
-        """Draw integers from `low` up to `high`, as ``numpy.random.Generator.integers`` does."""
+    def beta(self, a, b, size=None, *, dtype=None, out=None):
+        """Draw beta variates, as `opake.random.beta` does."""
+        return BETA.draw(self, size, dtype, out, a, b)
+
+    def binomial(self, n, p, size=None, *, dtype=None, out=None):
+        """Draw counts of successes in `n` trials, as `opake.random.binomial` does."""
+        return BINOMIAL.draw(self, size, dtype, out, n, p)
+
+    def chisquare(self, df, size=None, *, dtype=None, out=None):
+        """Draw chi-square variates, as `opake.random.chisquare` does."""
+        return CHISQUARE.draw(self, size, dtype, out, df)
+
+    def f(self, dfnum, dfden, size=None, *, dtype=None, out=None):
+        """Draw F variates, as `opake.random.f` does."""
+        return F.draw(self, size, dtype, out, dfnum, dfden)
+
+    def gamma(self, shape, scale=1.0, size=None, *, dtype=None, out=None):
+        """Draw gamma variates, as `opake.random.gamma` does."""
+        return GAMMA.draw(self, size, dtype, out, shape, scale)
+
+    def geometric(self, p, size=None, *, dtype=None, out=None):
+        """Draw counts of trials up to the first success, as `opake.random.geometric` does."""
+        return GEOMETRIC.draw(self, size, dtype, out, p)
+
+    def gumbel(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+        """Draw Gumbel variates, as `opake.random.gumbel` does."""
+        return GUMBEL.draw(self, size, dtype, out, loc, scale)
+
+    def hypergeometric(self, ngood, nbad, nsample, size=None, *, dtype=None, out=None):
+        """Draw counts of good items in a sample, as `opake.random.hypergeometric` does."""
+        return HYPERGEOMETRIC.draw(self, size, dtype, out, ngood, nbad, nsample)
+
+    def laplace(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+        """Draw Laplace variates, as `opake.random.laplace` does."""
+        return LAPLACE.draw(self, size, dtype, out, loc, scale)
+
+    def logistic(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+        """Draw logistic variates, as `opake.random.logistic` does."""
+        return LOGISTIC.draw(self, size, dtype, out, loc, scale)
+
+    def logseries(self, p, size=None, *, dtype=None, out=None):
+        """Draw counts from the logarithmic series, as `opake.random.logseries` does."""
+        return LOGSERIES.draw(self, size, dtype, out, p)
+
+    def negative_binomial(self, n, p, size=None, *, dtype=None, out=None):
+        """Draw counts of failures before `n` successes, as `opake.random.negative_binomial` does."""
+        return NEGATIVE_BINOMIAL.draw(self, size, dtype, out, n, p)
+
+    def noncentral_chisquare(self, df, nonc, size=None, *, dtype=None, out=None):
+        """Draw noncentral chi-square variates, as `opake.random.noncentral_chisquare` does."""
+        return NONCENTRAL_CHISQUARE.draw(self, size, dtype, out, df, nonc)
+
+    def noncentral_f(self, dfnum, dfden, nonc, size=None, *, dtype=None, out=None):
+        """Draw noncentral F variates, as `opake.random.noncentral_f` does."""
+        return NONCENTRAL_F.draw(self, size, dtype, out, dfnum, dfden, nonc)
+
+    def pareto(self, a, size=None, *, dtype=None, out=None):
+        """Draw Lomax variates, as `opake.random.pareto` does."""
+        return PARETO.draw(self, size, dtype, out, a)
+
+    def poisson(self, lam=1.0, size=None, *, dtype=None, out=None):
+        """Draw Poisson counts, as `opake.random.poisson` does."""
+        return POISSON.draw(self, size, dtype, out, lam)
+
+    def power(self, a, size=None, *, dtype=None, out=None):
+        """Draw variates of the power distribution, as `opake.random.power` does."""
+        return POWER.draw(self, size, dtype, out, a)
+
+    def rayleigh(self, scale=1.0, size=None, *, dtype=None, out=None):
+        """Draw Rayleigh variates, as `opake.random.rayleigh` does."""
+        return RAYLEIGH.draw(self, size, dtype, out, scale)
+
+    def standard_t(self, df, size=None, *, dtype=None, out=None):
+        """Draw Student's t variates, as `opake.random.student_t` does."""
+        return STANDARD_T.draw(self, size, dtype, out, df)
+
+    def triangular(self, left, mode, right, size=None, *, dtype=None, out=None):
+        """Draw triangular variates, as `opake.random.triangular` does."""
+        return TRIANGULAR.draw(self, size, dtype, out, left, mode, right)
+
+    def vonmises(self, mu, kappa, size=None, *, dtype=None, out=None):
+        """Draw von Mises angles, as `opake.random.vonmises` does."""
+        return VONMISES.draw(self, size, dtype, out, mu, kappa)
+
+    def wald(self, mean, scale, size=None, *, dtype=None, out=None):
+        """Draw inverse Gaussian variates, as `opake.random.wald` does."""
+        return WALD.draw(self, size, dtype, out, mean, scale)
+
+    def weibull(self, a, size=None, *, dtype=None, out=None):
+        """Draw Weibull variates, as `opake.random.weibull` does."""
+        return WEIBULL.draw(self, size, dtype, out, a)
+
+    def zipf(self, a, size=None, *, dtype=None, out=None):
+        """Draw Zipf counts, as `opake.random.zipf` does."""
+        return ZIPF.draw(self, size, dtype, out, a)
+
+    def dirichlet(self, alpha, size=None):
+        """Draw vectors that sum to 1, as `opake.random.dirichlet` does."""
+        return DIRICHLET.draw(self, size, None, None, alpha)
+
+    def multinomial(self, n, pvals, size=None):
+        """Draw how many of `n` trials fall in each class, as `opake.random.multinomial` does."""
+        return MULTINOMIAL.draw(self, size, None, None, n, pvals)
+
+    def multivariate_hypergeometric(self, colors, nsample, size=None, method="marginals"):
+        """Draw how many items of each color a sample holds."""
+        if philox_of(self) is None:
+            return numpys.call(self, "multivariate_hypergeometric", colors, nsample, size, method)
+        count, vector = _arguments.urn(colors, nsample, method)
+        return MULTIVARIATE_HYPERGEOMETRIC.draw(self, size, None, None, count, vector)
+
+    def multivariate_normal(self, mean, cov, size=None, check_valid="warn", tol=1e-8, *, method="svd"):
+        """Draw correlated normals.
+
+        The normals are frozen. Factoring `cov` and multiplying by the factor is left to NumPy, so
+        the result can differ between machines, by more than rounding unless `method` is "cholesky".
+        """
+        if philox_of(self) is None:
+            return numpys.call(self, "multivariate_normal", mean, cov, size, check_valid, tol, method=method)
+        return _multivariate_normal.draw(self, mean, cov, size, check_valid, tol, method)
+
+    def integers(self, low, high=None, size=None, dtype=DEFAULT_INTEGERS, endpoint=False, *, out=None):
+        """Draw integers from `low` up to `high`, without bias. The values do not depend on `dtype`."""
         source = philox_of(self)
-        if source is not None and is_integer(low) and (high is None or is_integer(high)):
-            drawn = bounded_integers(source, low, high, size, dtype, endpoint)
+        if out is not None:
+            return _integers.into(partial(Generator.integers, self, low, high, endpoint=endpoint), size, dtype, out)
+        if source is None:
+            return numpys.call(self, "integers", low, high, size, dtype, endpoint)
+        drawn = usual_integers(source, low, high, size, INT64 if dtype is DEFAULT_INTEGERS else dtype, endpoint)
+        return _integers.integers(source, low, high, size, dtype, endpoint) if drawn is None else drawn
+
+    def bytes(self, length):
+        """Draw `length` bytes: the next words, low byte first."""
+        source = philox_of(self)
+        if source is None:
+            return numpys.call(self, "bytes", length)
+        return next_bytes(source, int(length) if isinstance(length, (int, float)) else _arguments.as_numpy(length, "length"))
+
+    def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True):
+        """Draw a sample from `a`, with or without replacement and weights."""
+        source = philox_of(self)
+        if source is None:
+            return numpys.call(self, "choice", a, size, replace, p, axis, shuffle)
+        if type(a) is int and replace is True and p is None:
+            drawn = usual_integers(source, a, None, size, int, False)
             if drawn is not None:
                 return drawn
-        for value, name in ((low, "low"), (high, "high"), (size, "size")):
-            check_memory(value, name)
-        return NumpyGenerator.integers(self, low, high, size, dtype, endpoint)
+        return _choice.choice(source, self.random, a, size, replace, p, axis)
 
     def shuffle(self, x, axis=0):
-        """Shuffle `x` in place, as ``numpy.random.Generator.shuffle`` does."""
-        cdef size_t rows
+        """Shuffle an array, a tensor or a mutable sequence in place."""
         source = philox_of(self)
-        if type(axis) is not int:
-            check_memory(axis, "axis")
-        if type(x) is memmap:  # so that it is not copied
+        if type(x) is memmap:  # It must not be copied.
             x = np.asarray(x)
-        if source is not None and type(axis) is int and axis == 0 and suits_fast_shuffle(x):
-            rows = cnp.PyArray_DIM(x, 0)
-            source.shuffle(cnp.PyArray_BYTES(x), rows, cnp.PyArray_NBYTES(x) // rows, cnp.PyArray_STRIDE(x, 0))
-        elif type(x) is list or cnp.PyArray_CheckExact(x) or not hasattr(x, "__setitem__"):
-            NumpyGenerator.shuffle(self, x, axis)
-        else:  # NumPy would run its methods under the lock, and would swap a tensor's rows as views
-            shuffles.shuffle(lambda length: NumpyGenerator.permutation(self, length), x, axis)
+        if source is None:
+            numpys.shuffle(self, x, axis)
+        elif not (type(axis) is int and axis == 0 and shuffle_if_simple(source, x)):
+            _shuffles.shuffle(partial(_shuffles.order, source), x, axis)
 
     def permutation(self, x, axis=0):
-        """Return a shuffled copy, as ``numpy.random.Generator.permutation`` does."""
-        if type(axis) is not int:
-            check_memory(axis, "axis")
-        return NumpyGenerator.permutation(self, readable(x), axis)
+        """Return a shuffled copy of `x`, or of ``arange(x)``, as a NumPy array."""
+        source = philox_of(self)
+        if source is None:
+            return numpys.call(self, "permutation", _arguments.as_numpy(x, "x"), axis)
+        if type(x) is int and 0 <= x <= _shuffles.MOST_ITEMS:
+            return sample(source, x, x)
+        return _shuffles.permutation(source, x, axis)
 
     def permuted(self, x, *, axis=None, out=None):
-        """Shuffle each slice of `x` on its own, as ``numpy.random.Generator.permuted`` does."""
-        if axis is None and out is None:  # passing keywords on is slow
-            return NumpyGenerator.permuted(self, readable(x))
-        check_memory(axis, "axis")
-        if out is None or not is_foreign_array(out):
-            return NumpyGenerator.permuted(self, readable(x), axis=axis, out=out)
-        return shuffles.permute_into(
-            lambda places: NumpyGenerator.permuted(self, places, axis=axis, out=places), x, out
-        )
+        """Shuffle each slice of `x` along `axis` on its own."""
+        source = philox_of(self)
+        return numpys.permuted(self, x, axis, out) if source is None else _shuffles.permuted(source, x, axis, out)
+
+
+class PortableGenerator(Generator):
+    """PortableGenerator(bit_generator)
+
+    A `Generator` whose `lognormal` has the values of `opake.random.lognormal`.
+
+    Parameters
+    ----------
+    bit_generator : Philox4x32
+        Where the words come from. It is shared, not copied.
+
+    Examples
+    --------
+    >>> from opake.random import key, lognormal
+    >>> PortableGenerator(Philox4x32(key(7))).lognormal() == float(lognormal(key(7), dtype=float))
+    True
+    """
+
+    __module__ = "opake"
+    __slots__ = ()
+
+    def __init__(self, bit_generator):
+        if not isinstance(bit_generator, Philox4x32):
+            raise wrong_type("bit_generator", "a Philox4x32", bit_generator)
+        Generator.__init__(self, bit_generator)
+
+    def lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=None, out=None):
+        """Draw lognormal variates, as `opake.random.lognormal` does."""
+        return LOGNORMAL.draw(self, size, dtype, out, mean, sigma)
 
 
 _docstrings.complete(Generator, "default_rng")
+_docstrings.complete(PortableGenerator, "portable_rng")
 
 
 def default_rng(seed=None):
@@ -225,137 +375,52 @@ def default_rng(seed=None):
     return Generator(seed if isinstance(seed, np.random.BitGenerator) else Philox4x32(seed))
 
 
-default_rng.__module__ = "opake"
+def portable_rng(seed=None):
+    """Make an `opake.PortableGenerator`, as `default_rng` makes an `opake.Generator`.
+
+    Parameters
+    ----------
+    seed : None, int, array of ints, SeedSequence, RngKey, Philox4x32, RandomState or Generator
+        The first five seed a new `Philox4x32`. One that is given, or that a RandomState or a
+        Generator holds, is shared. A PortableGenerator is returned as it is.
+
+    Examples
+    --------
+    >>> rng = portable_rng(42)
+    >>> rng.binomial(20, 0.3, size=(2, 3)).shape
+    (2, 3)
+    """
+    if isinstance(seed, PortableGenerator):
+        return seed
+    if isinstance(seed, (np.random.Generator, np.random.RandomState)):
+        seed = seed._bit_generator
+    if not isinstance(seed, np.random.BitGenerator):
+        seed = Philox4x32(seed)
+    elif not isinstance(seed, Philox4x32):
+        raise wrong_type("seed's bit generator", "a Philox4x32", seed)
+    return PortableGenerator(seed)
 
 
-cdef inline Philox4x32 philox_of(generator):
-    source = generator._bit_generator
-    return <Philox4x32>source if isinstance(source, Philox4x32) else None
+default_rng.__module__ = portable_rng.__module__ = "opake"
 
 
-cdef inline readable(x):
-    return x if type(x) is int or cnp.PyArray_CheckExact(x) else _arguments.as_numpy(x, "x")
+cdef inline bint holds_a_row_of_doubles(out):
+    return cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out) and cnp.PyArray_TYPE(out) == cnp.NPY_DOUBLE
 
 
-cdef check_on_host(device):
-    if device is not None and device_index(device)[0]:
-        raise ConfigurationError(f"device {device!r} needs a Philox4x32 bit generator")
-
-
-cdef cnp.dtype FLOAT32 = np.dtype(np.float32), FLOAT64 = np.dtype(np.float64)
-
-
-cdef standard(generator, str method, c.transform_id narrow, c.transform_id wide, size, dtype, out,
-              device):
-    source = philox_of(generator)
-    if source is None:
-        check_on_host(device)
-        return getattr(NumpyGenerator, method)(generator, size, dtype, out)
-    width = True if dtype is DEFAULT_DTYPE else IS_WIDE.get(dtype) if names_type(dtype) else None
-    if device is not None or width is None:
-        return general.standard(source._reserve, method, size, dtype, out, device)
-    cdef c.transform_id transform = wide if width is True else narrow
-    cdef cnp.dtype element = FLOAT64 if width is True else FLOAT32
-    if out is None:
-        if size is None:
-            return source.next_float(transform, NULL)
-        out, size = new_array(size, element, empty), None
-    if (size is None and cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out)
-            and cnp.PyArray_TYPE(out) == element.type_num
-            and cnp.PyArray_SIZE(out) <= small.LARGEST_SMALL):
-        source.draw_floats(transform, NULL, cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
-        return out
-    return general.standard(source._reserve, method, size, dtype, out, None)
-
-
-cdef as_numpy_reads(value, name):
-    """A float, or an array. One of real numbers keeps its type, and is converted as it is read."""
-    if isinstance(value, float) or type(value) is int:
-        return PyFloat_AsDouble(value)
-    check_memory(value, name)
-    array = stored_on_host(value, name) if is_foreign_array(value) else value
-    if not (cnp.PyArray_Check(array) and array.dtype.kind in "fiu" and array.itemsize <= 8):
-        array = cnp.PyArray_FROM_OTF(value, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_ENSUREARRAY)
-    return np.asarray(array) if array.ndim else PyFloat_AsDouble(value)
-
-
-cdef scaled(generator, Scaled draw, tuple given, size):
-    source = philox_of(generator)
-    if source is None:
-        return getattr(NumpyGenerator, draw.method)(generator, *given, size)
-    cdef float_mode mode = enter_ieee_mode()  # converting the parameters can round
-    try:
-        drawn = small_scaled(source, draw, given, size)
-        if drawn is not None:
-            return drawn
-        names = ("mean", "sigma") if draw is LOGNORMAL else [p.name for p in draw.distribution.parameters]
-        converted = tuple([as_numpy_reads(value, name) for value, name in zip(given, names)])
-        drawn = small_scaled(source, draw, converted, size)
-        if drawn is not None:
-            return drawn
-        return general.scaled(source._reserve, draw.method, draw.distribution, given, converted, size)
-    finally:
-        leave_ieee_mode(mode)
-
-
-cdef small_scaled(Philox4x32 source, Scaled draw, tuple given, size):
-    """None for what the general path must serve, errors among them."""
-    cdef c.fill_job job
-    cdef small.small_shape whole, common
-    cdef uint64_t parameters[2]
-    cdef PyObject *values[2]
-    values[0], values[1] = <PyObject *>given[0], <PyObject *>given[len(given) - 1]
-    job.recipe = draw.recipe
-    if not small.take_operands(&job, values, &common):
-        return None
-    if size is None:
-        whole = common
-    elif not small.read_shape(size, &whole) or whole.size > small.LARGEST_SMALL:
-        return None
-    if common.ndim:
-        if not (small.lay_out(&job, &whole, &common) and settle_if_valid(&job, common.size)):
-            return None
-        out = cnp.PyArray_SimpleNew(whole.ndim, whole.lengths, cnp.NPY_DOUBLE)
-        job.start[<int>c.OUT] = <uintptr_t>cnp.PyArray_DATA(out)
-        source.reserve(draw.recipe.transform, whole.size, &job)
-        fill_here(&job, whole.size)
-        return out
-    # With scalars, the words that the bit generator has in its buffer serve.
-    if draw.recipe.check(job.start + <int>c.OPERAND):
-        return None
-    draw.recipe.set_up(job.start + <int>c.OPERAND, parameters)
-    if size is None:
-        return source.next_float(draw.recipe.transform, parameters)
-    out = cnp.PyArray_SimpleNew(whole.ndim, whole.lengths, cnp.NPY_DOUBLE)
-    source.draw_floats(draw.recipe.transform, parameters, whole.size, cnp.PyArray_BYTES(out))
-    return out
-
-
-cdef inline bint is_integer(value):
-    return type(value) is int or (isinstance(value, NumpyInteger) and value.dtype.kind != "m")
-
-
-cdef bounded_integers(Philox4x32 source, low, high, size, dtype, endpoint):
-    """None for the cases that are left to NumPy, errors among them."""
-    cdef uint64_t value = 0
-    cdef cnp.dtype element
-    if not isinstance(dtype, (type, str, cnp.dtype)) or dtype not in INTEGER_TYPES:
-        return None
-    element, lowest, highest = INTEGER_TYPES[dtype]
-    low, high = (0, int(low)) if high is None else (int(low), int(high))
-    last = high if endpoint else high - 1
-    if not lowest <= low < last <= highest:
-        return None
-    cdef uint64_t start = low & 0xFFFFFFFFFFFFFFFF, range = last - low
-    if size is None:
-        source.draw_integers(start, range, element.itemsize, 1, <char *>&value)
-        scalar = PyArray_Scalar(&value, element, None)
-        return int(scalar) if dtype is int else scalar
-    out = new_array(size, element, empty)
-    source.draw_integers(start, range, element.itemsize, cnp.PyArray_SIZE(out), cnp.PyArray_BYTES(out))
-    return out
-
-
-cdef bint suits_fast_shuffle(x):
-    """It runs without the GIL, and its partners have 32 bits."""
-    return has_plain_rows(x) and not x.dtype.hasobject and cnp.PyArray_DIM(x, 0) <= 0xFFFFFFFF
+cdef exponentiated(normals):
+    """A float, or a contiguous array of them, which changes in place."""
+    cdef double value
+    if not cnp.PyArray_Check(normals):
+        value = normals
+        exponentiate_exactly(kernels(), 1, &value)
+        return value
+    cdef double *values = <double *>cnp.PyArray_DATA(normals)
+    cdef size_t count = cnp.PyArray_SIZE(normals), part
+    while count:
+        part = min(count, <size_t>1 << 24)
+        with nogil:
+            exponentiate_exactly(kernels(), part, values)
+        count, values = count - part, values + part
+        PyErr_CheckSignals()
+    return normals

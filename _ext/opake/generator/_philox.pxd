@@ -1,6 +1,6 @@
 from libc.stdint cimport uint32_t, uint64_t
 
-from opake._backends.cpu.c_engine cimport fill_job, transform_id
+from opake._backends.cpu.c_engine cimport fill_job, recipe, transform_id
 from opake.generator.c_stream cimport word_stream
 from opake.generator.numpy_classes cimport BitGenerator
 
@@ -24,7 +24,8 @@ cdef class Philox4x32(BitGenerator):
     cdef void pass_elements(self, transform_id transform, uint64_t count) noexcept
 
     cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0
-    cdef double next_float(self, transform_id transform, const uint64_t *parameters) except? -1
-    cdef draw_floats(self, transform_id transform, const uint64_t *parameters, size_t count, char *out)
-    cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out)
-    cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride)
+
+
+cdef inline transform_id transform_of(const recipe *drawn) noexcept:
+    """The transform whose elements take the same positions as the recipe's."""
+    return ONE_PAIR if drawn.program or drawn.vector else drawn.transform

@@ -5,24 +5,20 @@ integers can run a signal handler, and a handler may want the state.
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyTypeObject
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
 
 from opake._backends.cpu cimport c_engine as c
-from opake._backends.cpu.engine cimport kernels, recipe_for, refill_kernels
+from opake._backends.cpu.engine cimport recipe_for, refill_kernels
 from opake.generator cimport c_stream as s
 from opake.generator.numpy_classes cimport BitGenerator, SeedSequence
 
 import operator
 
-from opake.generator import _pickling, _sequential, _state
+from opake.generator import _pickling, _planned, _state
 from opake._core.checks import integer, integer_between, unsigned64
 from opake._core.keys import RngKey, SecretKey, Source, seed_of
 from opake.exceptions import ConfigurationError
-
-cdef enum:
-    ITEMS_BETWEEN_SIGNALS = 1 << 23
 
 cdef object NUMPYS_SPAWN = SeedSequence.spawn
 
@@ -58,7 +54,7 @@ cdef class Philox4x32(BitGenerator):
     """
 
     def __cinit__(self):
-        s.stream_open(&self.stream, kernels(), refill_kernels(), 0, 0)
+        s.stream_open(&self.stream, refill_kernels(), 0, 0)
 
     def __init__(self, seed=None, *, key=None, offset=0):
         offset = unsigned64(offset, "offset")
@@ -79,7 +75,7 @@ cdef class Philox4x32(BitGenerator):
 
         BitGenerator.__init__(self, seed)
         self.acquire, self.release = self.lock.acquire, self.lock.release
-        s.stream_open(&self.stream, kernels(), refill_kernels(), key, offset)
+        s.stream_open(&self.stream, refill_kernels(), key, offset)
         self.spare_width = 0
         self._bitgen.state = &self.stream
         self._bitgen.next_uint32 = s.stream_next32
@@ -119,7 +115,7 @@ cdef class Philox4x32(BitGenerator):
         key, offset, position, spare = _state.from_dict(value)
         block, word = divmod(position, 4)
         with self.lock:
-            s.stream_open(&self.stream, kernels(), refill_kernels(), key, offset)
+            s.stream_open(&self.stream, refill_kernels(), key, offset)
             s.stream_seek(&self.stream, block, word)
             self.keep_spare(spare)
 
@@ -206,18 +202,17 @@ cdef class Philox4x32(BitGenerator):
         >>> np.array_equal(words, Philox4x32(42).random_raw(8))
         True
         """
-        return _sequential.fill_words(self._reserve, out)
+        return _planned.fill_words(self, out)
 
     def _reserve(self, distribution, element, uint64_t count):
         """Advance past `count` elements. Returns their source, offset, start, block and shift."""
         cdef c.fill_job job
-        cdef const c.recipe *recipe = recipe_for(distribution, element)
-        seed = self.reserve(ONE_PAIR if recipe.program or recipe.vector else recipe.transform, count, &job)
+        seed = self.reserve(transform_of(recipe_for(distribution, element)), count, &job)
         offset, start = job.start[<int>c.OFFSET], job.start[<int>c.INDEX]
         return Source("philox", (seed,)), offset, start, job.block, job.shift
 
     cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0:
-        """The same, telling `job` where they are. Returns the key."""
+        """Advances past `count` elements, and tells `job` where they lie. Returns the key."""
         cdef int skip, word, words = c.words_per_element(transform)
         cdef uint64_t seed
         self.acquire()
@@ -260,52 +255,6 @@ cdef class Philox4x32(BitGenerator):
         cdef uint64_t word = s.stream_word(&self.stream) + (count + odd) * c.words_per_element(transform)
         s.stream_seek(&self.stream, s.stream_block(&self.stream) + word // 4, word % 4)
         self.keep_spare(width if odd else 0)
-
-    # These serve opake.Generator, through the buffer.
-
-    cdef double next_float(self, transform_id transform, const uint64_t *parameters) except? -1:
-        cdef double wide = 0
-        cdef float narrow = 0
-        if c.working_size(transform) == 4:
-            self.draw_floats(transform, parameters, 1, <char *>&narrow)
-            return narrow
-        if transform == c.UNIFORM_64 and parameters == NULL:
-            with self.lock:
-                wide = s.stream_next_double(&self.stream)
-        else:
-            self.draw_floats(transform, parameters, 1, <char *>&wide)
-        return wide
-
-    cdef draw_floats(self, transform_id transform, const uint64_t *parameters, size_t count, char *out):
-        cdef size_t skip, part
-        with self.lock:
-            while count:
-                skip = self.seek_group(transform)
-                part = min(count, <size_t>s.SMALL_DRAW - skip)
-                s.stream_draw(&self.stream, transform, parameters, skip, part, out)
-                self.pass_elements(transform, skip + part)
-                count -= part
-                out += part * c.working_size(transform)
-
-    cdef draw_integers(self, uint64_t low, uint64_t range, int size, size_t count, char *out):
-        cdef size_t part
-        while count >= c.WORTH_RELEASING_GIL:
-            with self.lock, nogil:
-                part = s.stream_integers(&self.stream, low, range, size, count, ITEMS_BETWEEN_SIGNALS, out)
-            count -= part
-            out += part * size
-            PyErr_CheckSignals()
-        with self.lock:
-            s.stream_integers(&self.stream, low, range, size, count, count, out)
-
-    cdef shuffle(self, char *items, size_t count, size_t size, Py_ssize_t stride):
-        cdef size_t part
-        while count > 1:
-            part = min(count - 1, 1 + ITEMS_BETWEEN_SIGNALS // (1 + size // 16))
-            with self.lock, nogil:
-                s.stream_shuffle(&self.stream, items, size, stride, count - 1, count - part)
-            count -= part
-            PyErr_CheckSignals()
 
 
 # A compiled class takes its __module__, which pickles name, from here.

@@ -1,19 +1,15 @@
 # The declarations of _ext/sequential. Each header explains its own.
-from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport uint32_t, uint64_t
 
-from opake._backends.cpu.c_engine cimport block_counter, kernel_table, transform_id, word_source
+from opake._backends.cpu.c_engine cimport block_counter, kernel_table, word_source
 
 cdef extern from "sequential/stream.h" nogil:
-    enum: SMALL_DRAW
-
     ctypedef struct word_stream:
         block_counter at
         uint64_t seed
         word_source source
 
-    void stream_open(word_stream *s, const kernel_table *kernels, const kernel_table *refills, uint64_t seed,
-                     uint64_t offset)
+    void stream_open(word_stream *s, const kernel_table *kernels, uint64_t seed, uint64_t offset)
     void stream_seek(word_stream *s, uint64_t block, uint32_t word)
     uint64_t stream_block(const word_stream *s)
     uint32_t stream_word(const word_stream *s)
@@ -21,14 +17,6 @@ cdef extern from "sequential/stream.h" nogil:
     uint64_t stream_next64(void *state)
     uint64_t stream_next_raw(void *state)
     double stream_next_double(void *state)
-    void stream_draw(word_stream *s, transform_id transform, const uint64_t *parameters,
-                     size_t skip, size_t count, void *out)
-
-cdef extern from "sequential/like_numpy.h" nogil:
-    size_t stream_integers(word_stream *s, uint64_t low, uint64_t range, int size, size_t count,
-                           size_t quota, char *out)
-    void stream_shuffle(word_stream *s, char *items, size_t size, ptrdiff_t stride, uint32_t top,
-                        uint32_t bottom)
 
 cdef extern from "sequential/lognormal.h" nogil:
     void exponentiate_exactly(const kernel_table *kernels, size_t count, double *values)

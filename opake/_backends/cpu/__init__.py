@@ -3,17 +3,14 @@
 import math
 import os
 
-from opake._backends.cpu import engine, threads
+from opake._backends.cpu import engine
 from opake._core.request import Axis, Request, filled_axes, is_flat, vector_axes
 from opake._core.views import View
 from opake.exceptions import ConfigurationError
 
 
 def fill(request: Request, destination: View) -> None:
-    task = engine.Fill(request, destination, _axes(request, destination))
-    threads.run(task)
-    if task.lacked_memory:
-        raise MemoryError("there is no memory for a row of classes")
+    engine.Fill(request, destination, _axes(request, destination)).run()
 
 
 def _axes(request: Request, destination: View) -> list[Axis]:

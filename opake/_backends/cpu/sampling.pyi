@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,13 +35,9 @@ class BestClasses(Task):
     ) -> None: ...
 
 def pick_classes(
-    logits: View,
-    classes: int,
-    class_stride: int,
-    samples: int,
-    row_axes: list[tuple[int, int, int]],
-    sample_axes: list[tuple[int, int]],
-) -> int | None: ...
+    logits: NDArray[Any], element: ElementType, samples: NDArray[np.float64]
+) -> NDArray[np.int64] | int: ...
+def orders_of(words: NDArray[np.uint64]) -> NDArray[np.int64]: ...
 def count_buckets(words: NDArray[np.uint64], shift: int, counts: NDArray[np.uint32]) -> None: ...
 def find_in_buckets(
     words: NDArray[np.uint64], shift: int, wanted: NDArray[np.uint8], places: NDArray[np.int64]

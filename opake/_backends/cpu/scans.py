@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from opake._backends.cpu import engine, threads
+from opake._backends.cpu import engine
 from opake._core.distribution import SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType
 from opake._core.request import Operand, only, read_axes, varying_shape, vector_axes
@@ -36,7 +36,7 @@ def flags(distribution: Distribution, element: ElementType, operands: Sequence[O
 def row_scan(
     distribution: Distribution, element: ElementType, operands: Sequence[Operand]
 ) -> engine.Scan:
-    """Over each stored row of the vector parameter."""
+    """A scan that visits each distinct row of a draw's vector parameter once."""
     own = only(operands, [len(operands) - 1])
     assert isinstance(own[-1], View)
     shape = *stored_shape(own[-1])[:-1], own[-1].shape[-1]
@@ -80,5 +80,5 @@ def _flags_over_arrays(
 
 
 def _run(scan: engine.Scan) -> int:
-    threads.run(scan)
+    scan.run()
     return scan.flags

@@ -1,16 +1,13 @@
-"""Decides how many threads share a task. Values never depend on how many there are."""
+"""Sets how many threads may share a task. Values never depend on how many there are."""
 
 import os
 
-from opake._backends.cpu.engine import Task
+from opake._backends.cpu import engine
 from opake._backends.cpu.quota import cpu_quota
 from opake._core.checks import Integer, integer_between
-from opake.exceptions import ConfigurationError, OpakeError
+from opake.exceptions import ConfigurationError
 
 MAX_THREADS = 1024
-
-# Waking a thread takes about as long as drawing this many elements.
-_ELEMENTS_PER_THREAD = 2**17
 
 
 def get_num_threads() -> int:
@@ -21,7 +18,7 @@ def get_num_threads() -> int:
     >>> get_num_threads() >= 1
     True
     """
-    return _thread_count
+    return engine.thread_count()
 
 
 def set_num_threads(num_threads: Integer) -> None:
@@ -42,17 +39,7 @@ def set_num_threads(num_threads: Integer) -> None:
     >>> get_num_threads()
     1
     """
-    global _thread_count
-    _thread_count = integer_between(num_threads, "num_threads", 1, MAX_THREADS)
-
-
-def run(task: Task) -> None:
-    if _thread_count == 1 or task.size < 2 * _ELEMENTS_PER_THREAD:
-        return task.run()
-    if not task.run_with_helpers(min(_thread_count, task.size // _ELEMENTS_PER_THREAD) - 1):
-        raise OpakeError(
-            "a signal handler forked during this draw, so the child has only part of it"
-        )
+    engine.use_threads(integer_between(num_threads, "num_threads", 1, MAX_THREADS))
 
 
 def _default_count() -> int:
@@ -67,4 +54,4 @@ def _default_count() -> int:
     return usable
 
 
-_thread_count = _default_count()
+engine.use_threads(_default_count())

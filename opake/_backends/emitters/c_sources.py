@@ -13,17 +13,17 @@ from opake._core.transforms import TRANSFORMS
 
 
 def write_headers(distributions: Iterable[Distribution], directory: Path) -> list[Path]:
-    """Returns the files."""
+    """Generate the C code of these distributions, and return the paths of its files."""
     book = _Book(distributions)
     recipes = [book.recipe(each, TYPES[name]) for each, name in book.listed]
     stages = [f"STAGE({n}) {text}" for text, n in book.stages.items()]
-    names = _braced(f"stage_{n}" for n in book.stages.values())
+    names = _braced(f"NAMED(stage_{n})" for n in book.stages.values())
     headers = {
         "coefficients.h": _coefficients(),
         "transforms.h": _transforms(book),
         "stages.h": [
             *stages,
-            f"static stage_kernel *const stages[] = {names};",
+            f"static stage_kernel *const NAMED(stages)[] = {names};",
         ],
         "recipes.h": [
             *[text.replace("NAME", name) for text, name in book.definitions.items()],
@@ -34,7 +34,8 @@ def write_headers(distributions: Iterable[Distribution], directory: Path) -> lis
     }
     paths = [directory / "generated" / name for name in headers]
     for path, parts in zip(paths, headers.values(), strict=True):
-        write_if_changed(path, [f"/* Written by {__name__}. */", "#pragma once", *parts])
+        guard = [] if path.name == "stages.h" else ["#pragma once"]  # That one is included twice.
+        write_if_changed(path, [f"/* Written by {__name__}. */", *guard, *parts])
     return paths
 
 

@@ -9,12 +9,18 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from opake._checkpoints import (
+    STATE_VERSION,
+    check_settings,
+    key_fields,
+    step_number,
+    stored_key,
+    stored_state,
+)
 from opake._core.checks import Integer, data_size, integer, integer_between, positive_count
 from opake._core.eager import eager
 from opake._core.keys import Key, source_of
-from opake._core.states import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake._planning.operands import real_number
-from opake._planning.settings import check_settings
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random._sorted_orders import check_sortable
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from opake._checkpoints import released_key_fields
 from opake._core.checks import Integer, positive_count
 from opake._core.keys import Key
-from opake._core.states import released_key_fields
 from opake._privacy.samplers.base import (
     Indices,
     Sampler,

@@ -12,7 +12,7 @@ cdef extern from "kernels/interface.h" nogil:
         PHILOX, CHACHA20
 
     ctypedef enum transform_id:
-        BITS_32, UNIFORM_32, UNIFORM_64, NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64
+        BITS_32, NORMAL_32, NORMAL_64
 
     ctypedef struct transform_facts:
         int words, working_size, alignment
@@ -30,15 +30,18 @@ cdef extern from "kernels/interface.h" nogil:
 
     ctypedef struct kernel_table:
         const char *name
+        void (*read_items)(item_format format, bint as_reals, const char *start, int64_t stride, size_t count,
+                           uint64_t *values) noexcept nogil
 
     const transform_facts *TRANSFORM_FACTS
     const kernel_table *supported_kernels(int rank)
     const kernel_table *kernels_amid_scalar_code(const kernel_table *usual)
     void source_open(word_source *source, cipher_id cipher, const uint64_t *key)
     int words_per_element(transform_id transform)
-    int working_size(transform_id transform)
 
 cdef extern from "engine/recipe.h" nogil:
+    enum: SHARES
+
     ctypedef struct recipe:
         const char *distribution
         const char *type
@@ -49,10 +52,9 @@ cdef extern from "engine/recipe.h" nogil:
         uint64_t (*check)(const uint64_t *operands) noexcept nogil
         void (*set_up)(const uint64_t *operands, uint64_t *setup) noexcept nogil
         const void *program
-        uint64_t (*draw)(const word_source *source, block_counter origin, uint64_t index,
-                         const uint64_t *operands) noexcept nogil
         transform_id transform
-        bint adds, vector, sums_to_one
+        int vector
+        bint adds, sums_to_one
 
     const recipe *RECIPES
 
@@ -63,6 +65,9 @@ cdef extern from "engine/fill.h" nogil:
         int64_t length
         int64_t stride[TRACK_COUNT]
 
+    ctypedef struct bit_range:
+        uint64_t lowest, highest
+
     ctypedef struct fill_job:
         const kernel_table *kernels
         const recipe *recipe
@@ -71,13 +76,17 @@ cdef extern from "engine/fill.h" nogil:
         int shift
         uint64_t start[TRACK_COUNT]
         item_format format[TRACK_COUNT]
+        const bit_range *limits
         int axis_count
         fill_axis axes[MAX_AXES]
 
+    bint is_one_row(const fill_axis *rows, const fill_axis *columns)
+    bint has_array_operands(const fill_job *job)
     void settle_job(fill_job *job, bint switched)
     bint fill(const fill_job *job, int64_t begin, int64_t end)
 
 cdef extern from "engine/scan.h" nogil:
+    bint plan_scan(const fill_job *job, bint by_rows, fill_job *scan)
     void check_operands(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags)
     void convert_operands(const fill_job *job, int64_t count, int number, int size, char *to)
 

@@ -8,6 +8,7 @@ cdef class Task:
     cdef c.shared_task shared
     cdef object borrowed  # whatever owns the memory
 
+    cdef run_chunks(self)
     cdef void divide(self, int64_t size, int64_t items) noexcept
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil
 
@@ -17,7 +18,6 @@ cdef const c.kernel_table *refill_kernels() noexcept nogil
 cdef const c.recipe *recipe_for(distribution, element) except NULL
 cdef c.item_format format_of(element) except *
 cdef open_source(c.word_source *to, source)
-cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept
-cdef int fill_here(const c.fill_job *job, int64_t count) except -1 nogil
-cdef bint vector_is_valid(c.fill_job *job) noexcept
-cdef Task task_for(const c.fill_job *job, int64_t count)
+cdef bint settle_if_valid(c.fill_job *job) except -1
+cdef int run_job(c.fill_job *job) except -1
+cdef bint fill_here(const c.fill_job *job, int64_t count) noexcept nogil

@@ -11,6 +11,7 @@ from opake._core.float_mode cimport enter_ieee_mode, float_mode, leave_ieee_mode
 
 from opake._core.keys import CIPHERS
 from opake._core.views import View
+from opake.exceptions import OpakeError
 
 cnp.import_array()
 
@@ -18,8 +19,11 @@ cdef enum:
     UNIT = 3 << 14  # elements: a whole number of batches
     # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
     CHUNKS_BETWEEN_SIGNALS = 16
+    # Waking a thread takes about as long as drawing this many elements.
+    ELEMENTS_A_THREAD = 1 << 17
 
 cdef const c.kernel_table *chosen = c.supported_kernels(0)
+cdef int64_t most_threads = 1
 
 cdef dict RECIPE_NUMBERS = {}
 cdef const c.recipe *listed = c.RECIPES
@@ -53,6 +57,15 @@ def current_isa():
 def use_isa(name):
     global chosen
     chosen = c.supported_kernels(supported_isas().index(name))
+
+
+def thread_count():
+    return most_threads
+
+
+def use_threads(count):
+    global most_threads
+    most_threads = count
 
 
 def recipe_number(distribution, element):
@@ -89,7 +102,7 @@ cdef uint64_t scalar_bits(value, bint is_real) except? 0:
 
 
 def scalar_flags(distribution, element, operands):
-    """What a `Scan` would gather, where no operand is an array."""
+    """Checks operands that are all numbers, and returns a bit for each rule that they break."""
     cdef const c.recipe *recipe = recipe_for(distribution, element)
     cdef uint64_t values[c.MOST_OPERANDS]
     cdef int n
@@ -101,34 +114,6 @@ def scalar_flags(distribution, element, operands):
     return flags
 
 
-cdef bint settle_if_valid(c.fill_job *job, int64_t count) noexcept:
-    """For a small job whose operands have not been checked."""
-    cdef uint64_t flags = 0
-    job.kernels = chosen
-    c.check_operands(job, 0, count, &flags)
-    if flags & ~c.SWITCH_FLAG:
-        return False
-    c.settle_job(job, flags != 0)
-    return True
-
-
-cdef bint vector_is_valid(c.fill_job *job) noexcept:
-    """The same for a vector draw whose rows, along one axis, all have the same parameters."""
-    cdef uint64_t flags = 0
-    job.kernels, job.axis_count = chosen, 2  # the first row's classes, as if they were elements
-    c.check_operands(job, 0, job.axes[1].length, &flags)
-    job.axis_count = 1
-    if job.recipe.sums_to_one:
-        c.check_sums(job, 0, 1, &flags)
-    return flags == 0
-
-
-cdef int fill_here(const c.fill_job *job, int64_t count) except -1 nogil:
-    if not c.fill(job, 0, count):
-        raise MemoryError("there is no memory for a row of classes")
-    return 0
-
-
 cdef class Task:
     """Work on `size` elements, in items that any number of threads may share."""
 
@@ -138,6 +123,21 @@ cdef class Task:
         self.shared.do_chunk, self.shared.context = do_chunk_of, <void *>self
 
     def run(self):
+        """Does all of the work, with helper threads if there is enough of it."""
+        cdef int helpers = min(most_threads, self.size // ELEMENTS_A_THREAD) - 1
+        cdef bint whole
+        if helpers <= 0:
+            return self.run_chunks()
+        c.start_sharing(&self.shared, helpers)
+        try:
+            self.run_chunks()
+        finally:  # In Python, a second signal could skip this.
+            with nogil:
+                whole = c.stop_sharing(&self.shared)
+        if not whole:
+            raise OpakeError("a signal handler forked during this draw, so the child has only part of it")
+
+    cdef run_chunks(self):
         cdef bint more = True
         if self.size < c.WORTH_RELEASING_GIL:
             c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
@@ -149,17 +149,6 @@ cdef class Task:
             with nogil:
                 more = c.do_chunks(&self.shared, chunks)
 
-    def run_with_helpers(self, int most_helpers):
-        """Returns whether the work is whole. It is not in a child that a signal handler forked."""
-        cdef bint whole
-        c.start_sharing(&self.shared, most_helpers)
-        try:
-            self.run()
-        finally:  # in Python, a second signal could skip this
-            with nogil:
-                whole = c.stop_sharing(&self.shared)
-        return whole
-
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         pass
 
@@ -169,14 +158,13 @@ cdef void do_chunk_of(void *task, int64_t begin, int64_t count) noexcept nogil:
 
 
 cdef class Job(Task):
-    """A task over an offset and operands, along axes from `opake._core.request`."""
+    """A task over a `fill_job`. Its items are elements, or the rows of a vector draw."""
 
     cdef c.fill_job job
 
-    cdef int64_t lay_out(self, distribution, element, offset, operands, list axes) except -1:
-        """Returns the number of elements."""
+    cdef lay_out(self, distribution, element, offset, operands, list axes, bint by_rows):
+        """Copies operands and axes into the job. With `by_rows`, the last axis holds the classes."""
         cdef c.fill_job *job = &self.job
-        cdef int64_t size = 1
         cdef int track
         job.kernels, job.recipe = chosen, recipe_for(distribution, element)
         for track, operand in enumerate((offset, *operands), c.OFFSET):
@@ -188,52 +176,88 @@ cdef class Job(Task):
             job.axes[job.axis_count].length = axis[0]
             for track in range(len(axis) - 1):
                 job.axes[job.axis_count].stride[track] = axis[track + 1]
-            size *= job.axes[job.axis_count].length
             job.axis_count += 1
-        return size
+        job.axis_count -= by_rows
 
-    cdef int64_t leave_out_classes(self) noexcept:
-        """A vector draw's items are rows. Returns how many elements each has."""
-        self.job.axis_count -= 1
-        return self.job.axes[self.job.axis_count].length
+
+cdef inline int64_t item_count(const c.fill_job *job) noexcept nogil:
+    cdef int64_t count = 1
+    cdef int axis
+    for axis in range(job.axis_count):
+        count *= job.axes[axis].length
+    return count
+
+
+cdef inline int64_t item_size(const c.fill_job *job, bint by_rows) noexcept nogil:
+    return job.axes[job.axis_count].length if by_rows else 1
 
 
 cdef class Fill(Job):
     """Writes a request to a destination."""
 
     cdef c.tiling tiles
-    cdef readonly bint lacked_memory
+    cdef bint lacked_memory
 
     def __init__(self, request, destination, axes):
         cdef c.fill_job *job = &self.job
         self.borrowed = request, destination
-        size = self.lay_out(request.distribution, destination.type, request.offset, request.operands, axes)
+        self.lay_out(request.distribution, destination.type, request.offset, request.operands, axes,
+                     request.distribution.is_vector)
         open_source(&job.source, request.source)
         job.block, job.shift = request.block, request.shift
         job.start[c.OUT], job.start[c.INDEX] = destination.pointer, request.start
-        if request.distribution.is_vector:
-            self.divide(size, size // self.leave_out_classes())
-            return
         c.settle_job(job, request.switched)
-        self.tiles = c.plan_tiles(job)
-        self.divide(size, self.tiles.count or size)
+
+    def run(self):
+        cdef int64_t count = item_count(&self.job)
+        self.tiles = c.plan_tiles(&self.job)
+        self.divide(count * item_size(&self.job, self.job.recipe.vector), self.tiles.count or count)
+        Task.run(self)
+        check_filled(not self.lacked_memory)
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
-        cdef int64_t number
-        if self.tiles.count == 0:
-            if not c.fill(&self.job, begin, begin + count):
-                self.lacked_memory = True
-            return
-        for number in range(begin, begin + count):
-            c.fill_tile(&self.job, &self.tiles, number)
+        if not fill_items(&self.job, &self.tiles, begin, begin + count):
+            self.lacked_memory = True
 
 
-cdef Task task_for(const c.fill_job *job, int64_t count):
-    """For a settled job that needs no tiles, and whose memory the caller keeps alive."""
-    cdef Fill task = Fill.__new__(Fill)
-    task.job = job[0]
-    task.divide(count, count)
-    return task
+cdef inline bint fill_items(const c.fill_job *job, const c.tiling *tiles, int64_t begin, int64_t end) noexcept nogil:
+    cdef int64_t number
+    if tiles.count == 0:
+        return c.fill(job, begin, end)
+    for number in range(begin, end):
+        c.fill_tile(job, tiles, number)
+    return True
+
+
+cdef bint fill_here(const c.fill_job *job, int64_t count) noexcept nogil:
+    """Runs a settled job on this thread, for modules that are not linked with the engine."""
+    return c.fill(job, 0, count)
+
+
+cdef inline int check_filled(bint filled) except -1:
+    if not filled:
+        raise MemoryError("there is no memory for a row of classes")
+    return 0
+
+
+cdef int run_job(c.fill_job *job) except -1:
+    """Runs a settled job that is not empty. One too small to share out needs no task."""
+    cdef int64_t count = item_count(job), size = count * item_size(job, job.recipe.vector)
+    cdef Fill task
+    cdef bint filled
+    if size > ELEMENTS_A_THREAD:
+        task = Fill.__new__(Fill)
+        task.job = job[0]
+        task.run()
+        return 0
+    if job.axis_count == 1 and size < c.WORTH_RELEASING_GIL:
+        return check_filled(c.fill(job, 0, count))
+    cdef c.tiling tiles = c.plan_tiles(job)
+    if size < c.WORTH_RELEASING_GIL:
+        return check_filled(fill_items(job, &tiles, 0, tiles.count or count))
+    with nogil:
+        filled = fill_items(job, &tiles, 0, tiles.count or count)
+    return check_filled(filled)
 
 
 cdef class Scan(Job):
@@ -243,15 +267,16 @@ cdef class Scan(Job):
     cdef bint by_rows
 
     def __init__(self, distribution, element, offset, operands, axes, by_rows=False):
-        self.borrowed, self.by_rows = (offset, operands), by_rows
-        size = self.lay_out(distribution, element, offset, operands, axes)
-        self.divide(size, size // self.leave_out_classes() if by_rows else size)
+        self.borrowed = offset, operands
+        self.lay_out(distribution, element, offset, operands, axes, by_rows)
+        self.divide_by(by_rows)
+
+    cdef void divide_by(self, bint by_rows) noexcept:
+        self.by_rows = by_rows
+        self.divide(item_count(&self.job) * item_size(&self.job, by_rows), item_count(&self.job))
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
-        if self.by_rows:
-            c.check_sums(&self.job, begin, begin + count, &self.flags)
-        else:
-            c.check_operands(&self.job, begin, begin + count, &self.flags)
+        (c.check_sums if self.by_rows else c.check_operands)(&self.job, begin, begin + count, &self.flags)
 
     def weigh_trees(self, cnp.ndarray left not None, cnp.ndarray right not None):
         c.weigh_trees(&self.job, self.shared.size, <double *>cnp.PyArray_DATA(left), <double *>cnp.PyArray_DATA(right))
@@ -267,3 +292,37 @@ cdef class Scan(Job):
         recipe.set_up(self.job.start + <int>c.OPERAND, setup)
         leave_ieee_mode(mode)
         return [setup[n] for n in range(recipe.setup_count)]
+
+
+cdef uint64_t flags_of(const c.fill_job *scan, bint by_rows) except? 0:
+    cdef uint64_t flags = 0
+    cdef Scan task
+    if item_count(scan) * item_size(scan, by_rows) <= ELEMENTS_A_THREAD:
+        (c.check_sums if by_rows else c.check_operands)(scan, 0, item_count(scan), &flags)
+        return flags
+    task = Scan.__new__(Scan)
+    task.job = scan[0]
+    task.divide_by(by_rows)
+    task.run()
+    return task.flags
+
+
+cdef bint settle_if_valid(c.fill_job *job) except -1:
+    """Checks a job's operands, and makes it ready to run. False leaves the verdict to the planner."""
+    cdef c.fill_job scan
+    cdef uint64_t flags = 0
+    job.kernels = chosen
+    if not c.has_array_operands(job):
+        c.check_operands(job, 0, 1, &flags)
+    elif c.plan_scan(job, False, &scan):
+        flags = flags_of(&scan, False)
+        if job.recipe.sums_to_one and flags == 0:
+            c.plan_scan(job, True, &scan)
+            flags = flags_of(&scan, True)
+    else:
+        return False
+    if flags & ~c.SWITCH_FLAG:
+        return False
+    if item_count(job):
+        c.settle_job(job, flags != 0)
+    return True

@@ -3,7 +3,9 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source, recipe_for
@@ -11,6 +13,9 @@ from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source, r
 import numpy as np
 
 cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_View(cnp.ndarray, cnp.dtype, void *subtype)
 
 cdef extern from "sampling/permutation.h" nogil:
     ctypedef struct permuted_positions:
@@ -23,6 +28,7 @@ cdef extern from "sampling/permutation.h" nogil:
 
 cdef extern from "sampling/word_sort.h" nogil:
     void sort_in_place "sort_words"(uint64_t *words, uint64_t *spare, size_t count)
+    void replace_by_order(uint64_t *words, size_t count)
 
 cdef extern from "sampling/categorical.h" nogil:
     enum: CLASS_WINDOW
@@ -58,9 +64,13 @@ cdef extern from "sampling/logits.h" nogil:
 ROW_FIELDS = np.dtype([("address", "u8"), ("offset", "u8"), ("temperature", "f8"), ("top_p", "f8"), ("top_k", "i8")])
 BAD_ROW = BAD_LOGITS
 
+cdef cnp.dtype INT64 = np.dtype(np.int64)
+
 cdef enum:
     WORK_BETWEEN_SIGNALS = 1 << 22
     PICKS_AT_ONCE = 1 << 16
+    MOST_AXES = 64
+    FEW_CLASSES = 256
 
 
 cdef class Permute(Task):
@@ -111,14 +121,32 @@ cdef class BestClasses(Task):
             self.out[row] = best_class(&self.batch, self.requests + row)
 
 
+cdef as_int64(cnp.ndarray array):
+    Py_INCREF(INT64)  # NumPy takes this reference over.
+    return PyArray_View(array, INT64, NULL)
+
+
 def sort_words(uint64_t[::1] words, uint64_t[::1] spare):
-    """NumPy's sort is four times as slow on Zen 4. `spare` is as long as `words`."""
+    """Sorts in place by radix, which beats NumPy's sort fourfold on Zen 4. `spare` is as long as `words`."""
     with nogil:
         sort_in_place(&words[0], &spare[0], words.shape[0])
 
 
+def orders_of(cnp.ndarray words not None):
+    """The stable argsort of each row of at most 256 uniform words, which it overwrites."""
+    cdef size_t length = cnp.PyArray_DIM(words, cnp.PyArray_NDIM(words) - 1), left = cnp.PyArray_SIZE(words)
+    cdef uint64_t *row = <uint64_t *>cnp.PyArray_DATA(words)
+    cdef int64_t work = 0
+    with nogil:
+        while left:
+            replace_by_order(row, length)
+            row, left = row + length, left - length
+            count_work(&work, length)
+    return as_int64(words)
+
+
 def count_buckets(const uint64_t[::1] words, int shift, uint32_t[::1] counts):
-    """A word's bucket is what `shift` leaves of it."""
+    """Counts the words by their top bits: `word >> shift` is the bucket."""
     cdef size_t i
     with nogil:
         for i in range(<size_t>words.shape[0]):
@@ -135,13 +163,25 @@ def find_in_buckets(const uint64_t[::1] words, int shift, const uint8_t[::1] wan
     return found
 
 
-cdef inline int64_t place(const int64_t[:, ::1] axes, int track, int64_t number) noexcept nogil:
+cdef struct axis_list:
+    int count
+    int64_t size
+    # Each has a length, and strides in the logits and in the samples.
+    int64_t axes[MOST_AXES][3]
+
+
+cdef inline void add_axis(axis_list *to, int64_t length, int64_t in_logits, int64_t in_samples) noexcept:
+    to.axes[to.count] = [length, in_logits, in_samples]
+    to.count, to.size = to.count + 1, to.size * length
+
+
+cdef inline int64_t place(const axis_list *along, int track, int64_t number) noexcept nogil:
     cdef int64_t total = 0
-    cdef Py_ssize_t axis
-    for axis in range(axes.shape[0] - 1, 0, -1):
-        total += number % axes[axis, 0] * axes[axis, track]
-        number //= axes[axis, 0]
-    return total + number * axes[0, track]
+    cdef int axis
+    for axis in range(along.count - 1, 0, -1):
+        total += number % along.axes[axis][0] * along.axes[axis][track]
+        number //= along.axes[axis][0]
+    return total + number * along.axes[0][track] if along.count else 0
 
 
 cdef inline int count_work(int64_t *work, int64_t more) except -1 nogil:
@@ -156,35 +196,46 @@ cdef int handle_signals() except -1 with gil:
     return PyErr_CheckSignals()
 
 
-def pick_classes(logits, int64_t classes, int64_t class_stride, uintptr_t samples, row_axes, sample_axes):
-    """Turns uniforms into classes in place. Returns the number of a row of bad logits, or None.
+def pick_classes(cnp.ndarray logits not None, element, cnp.ndarray samples not None):
+    """Turns uniforms into classes in place, and returns those. Otherwise returns a bad row's number.
 
-    A row axis is a length, and strides in the logits and in the samples. A sample axis is a length
-    and a stride among one row's samples.
+    The rows of `logits` broadcast against `samples`. A row that is only repeated counts once.
     """
-    cdef const int64_t[:, ::1] rows = np.array(row_axes or [(1, 0, 0)], np.int64)
-    cdef const int64_t[:, ::1] lines = np.array(sample_axes[:-1] or [(1, 0)], np.int64)
-    cdef int64_t row_count = np.prod(rows[:, 0]), line_count = np.prod(lines[:, 0])
-    cdef int64_t length, stride, number, line, done, part, work = 0
-    length, stride = sample_axes[-1] if sample_axes else (1, 0)
-    cdef double[::1] sums = np.zeros(min(classes, CLASS_WINDOW) + c.GRANULE)
-    cdef uintptr_t origin = logits.pointer
+    cdef axis_list rows, lines
+    cdef int axis, own, last = cnp.PyArray_NDIM(logits) - 1
+    cdef int64_t length = 1, stride = 0, number, line, done, part, work = 0
+    rows.count, rows.size, lines.count, lines.size = 0, 1, 0, 1
+    for axis in range(cnp.PyArray_NDIM(samples)):
+        own = axis + last - cnp.PyArray_NDIM(samples)
+        number, part = cnp.PyArray_DIM(samples, axis), cnp.PyArray_STRIDE(samples, axis)
+        if own >= 0 and cnp.PyArray_DIM(logits, own) != 1 and (cnp.PyArray_STRIDE(logits, own) or number == 0):
+            add_axis(&rows, number, cnp.PyArray_STRIDE(logits, own), part)
+            continue
+        if number >= length:  # A row's samples are picked in runs along their longest axis.
+            length, stride, number, part = number, part, length, stride
+        add_axis(&lines, number, 0, part)
+    cdef logit_row row
+    cdef cnp.npy_intp room = min(cnp.PyArray_DIM(logits, last), <cnp.npy_intp>CLASS_WINDOW) + c.GRANULE
+    cdef double few[FEW_CLASSES + c.GRANULE]
+    sums = None if room <= FEW_CLASSES + c.GRANULE else cnp.PyArray_ZEROS(1, &room, cnp.NPY_DOUBLE, False)
+    row.sums = <double *>(memset(few, 0, 8 * room) if sums is None else cnp.PyArray_DATA(sums))
+    row.kernels, row.format, row.stride = kernels(), format_of(element), cnp.PyArray_STRIDE(logits, last)
+    row.classes, row.interrupted = cnp.PyArray_DIM(logits, last), handle_signals
+    cdef char *origin = cnp.PyArray_BYTES(logits)
+    cdef char *first_sample = cnp.PyArray_BYTES(samples)
     cdef char *start
     cdef bint more
-    cdef logit_row row
-    row.kernels, row.format, row.stride = kernels(), format_of(logits.type), class_stride
-    row.classes, row.sums, row.interrupted = classes, &sums[0], handle_signals
     with nogil:
-        for number in range(row_count):
-            row.logits = <const char *>(origin + place(rows, 1, number))
+        for number in range(rows.size):
+            row.logits = origin + place(&rows, 1, number)
             if not weigh_row(&row):
                 with gil:
                     return number
             more = True
             while more:
                 count_work(&work, row.held)
-                for line in range(line_count):
-                    start = <char *>(samples + place(rows, 2, number) + place(lines, 1, line))
+                for line in range(lines.size):
+                    start = first_sample + place(&rows, 2, number) + place(&lines, 2, line)
                     done = 0
                     while done < length:
                         part = min(length - done, <int64_t>PICKS_AT_ONCE)
@@ -192,3 +243,4 @@ def pick_classes(logits, int64_t classes, int64_t class_stride, uintptr_t sample
                         done += part
                         count_work(&work, part)
                 more = next_window(&row)
+    return as_int64(samples)

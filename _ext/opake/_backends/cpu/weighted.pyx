@@ -3,8 +3,9 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
+from opake._backends.cpu.engine cimport format_of, kernels
 from opake._core.float_mode cimport enter_ieee_mode, float_mode, leave_ieee_mode
 
 cnp.import_array()
@@ -16,6 +17,7 @@ cdef extern from "sampling/weighted.h" nogil:
         size_t classes, cells
 
     double checked_total(const double *weights, size_t classes)
+    bint scale_weights(double *weights, size_t classes)
     void make_guided_sums(guided_sums *table, const double *weights)
     void pick_replacing(const guided_sums *table, char *samples, size_t count)
     void make_sum_tree(double *tree, size_t leaves, const double *weights, size_t classes)
@@ -37,11 +39,23 @@ cdef size_t power_of_two_from(size_t least) noexcept:
 
 
 def total_of(cnp.ndarray weights not None):
-    """Near enough to check them by. NaN if one is NaN or negative."""
+    """The weights' sum, accurate enough to compare with 1. NaN if one is NaN or negative."""
     cdef float_mode mode = enter_ieee_mode()
     total = checked_total(<double *>cnp.PyArray_DATA(weights), cnp.PyArray_SIZE(weights))
     leave_ieee_mode(mode)
     return total
+
+
+def scaled(cnp.ndarray weights not None, element):
+    """A copy in float64 of weights of any type and stride, as `scale_weights` leaves it. None if one is bad."""
+    cdef cnp.ndarray copy = room(cnp.PyArray_SIZE(weights))
+    format = format_of(element)
+    cdef float_mode mode = enter_ieee_mode()
+    kernels().read_items(format, True, cnp.PyArray_BYTES(weights), cnp.PyArray_STRIDE(weights, 0),
+                         cnp.PyArray_SIZE(copy), <uint64_t *>cnp.PyArray_DATA(copy))
+    cdef bint are_valid = scale_weights(<double *>cnp.PyArray_DATA(copy), cnp.PyArray_SIZE(copy))
+    leave_ieee_mode(mode)
+    return copy if are_valid else None
 
 
 cdef class Picker:
@@ -64,7 +78,7 @@ cdef class Picker:
 
 
 cdef class Replacing(Picker):
-    """Picking changes nothing, so threads may share one."""
+    """Picks with replacement. That changes nothing in it, so threads may share one."""
 
     cdef guided_sums table
     cdef cnp.ndarray memory
@@ -108,7 +122,7 @@ cdef class Removing(Picker):
 
 
 def pick(weights, cnp.ndarray samples not None, bint replace):
-    """The same for weights that are used once."""
+    """Turns unit uniforms into int64 classes in place, by weights that are used only once."""
     cdef size_t count = cnp.PyArray_SIZE(samples)
     if count:
         (Replacing(weights, count) if replace else Removing(weights)).pick(samples)

@@ -1,0 +1,65 @@
+"""Lets an eager call on the CPU pass by torch's dispatcher, which costs more than a small draw."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from opake._arrays import stored_on_host
+from opake._core.distribution import Distribution
+from opake._core.dtypes import ElementType
+from opake._core.keys import RngKey
+from opake._planning.reader import Reader
+
+
+def is_unobserved(key: object) -> bool:
+    """Whether no compiler, tracer, mode, transform or profiler needs to see an operator here.
+
+    A secret key is left to the operator too, which refuses it.
+    """
+    return type(key) is RngKey and not (
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._get_tracing_state()
+        or torch._C._autograd._profiler_enabled()
+    )
+
+
+def reader_for(distribution: Distribution) -> Callable[..., torch.Tensor | None]:
+    """`Reader.keyed`, for results that are tensors."""
+    return Reader(distribution, _unless_tensor, new_tensor=_new_tensor).keyed
+
+
+def _unless_tensor(value: Any, name: str) -> Any:
+    """A tensor that the reader does not take as it is may need a gradient, or be on a GPU."""
+    return None if isinstance(value, torch.Tensor) else stored_on_host(value, name)
+
+
+def _new_tensor(shape: list[int], element: ElementType) -> torch.Tensor:
+    return torch.empty(shape, dtype=getattr(torch, element.name))
+
+
+def needs_gradient(x: torch.Tensor) -> bool:
+    """Whether `x` is an ordinary CPU tensor that only backward-mode autograd tracks."""
+    return (
+        type(x) in (torch.Tensor, torch.nn.Parameter)
+        and x.is_cpu
+        and x.requires_grad
+        and torch.is_grad_enabled()
+        and torch.autograd.forward_ad._current_level < 0
+    )
+
+
+class Differentiated(torch.autograd.Function):
+    """``apply(x, change, slope)`` gives ``change(x)``, whose gradient is ``slope(gradient)``."""
+
+    @staticmethod
+    def forward(context: Any, x: torch.Tensor, change: Any, slope: Any) -> Any:
+        context.slope = slope
+        return change(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> Any:
+        return context.slope(gradient), None, None
