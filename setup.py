@@ -97,6 +97,7 @@ setup(
             extension("_arrays.nesting"),
             extension("_backends.cpu.weighted"),
             extension("_core.eager"),
+            extension("_core.lost_errors"),
             extension("_core.native"),
             extension("generator._bounded"),
             extension("generator._calls"),

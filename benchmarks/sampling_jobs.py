@@ -49,6 +49,11 @@ def jobs() -> Iterator[Job]:
     ]:
         yield Job(f"sample_logits, {name}", count, ours, {"torch": theirs}, targets)
 
+    row = rng.standard_normal(256_000, np.float32)
+    ours = partial(sample_logits, KEY, row, top_k=128_000)
+    peers = {"NumPy": partial(np.partition, row, 128_000)}
+    yield Job("sample_logits, top 128,000 of 256,000", len(row), ours, peers)
+
     weights = rng.exponential(size=10**6)
     ours = partial(WeightedTable(weights).sample, KEY, 5120)
     peers = {"torch": partial(torch.multinomial, torch.from_numpy(weights).float(), 5120, True)}

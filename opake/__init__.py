@@ -18,6 +18,7 @@ from opake import exceptions, random
 from opake._backends.cpu.threads import get_num_threads, set_num_threads
 from opake._core.include import get_include
 from opake._core.naming import keep_released_names, publish
+from opake._core.safe_globals import allow_keys_in_checkpoints
 from opake._version import __version__
 from opake.generator import Generator, Philox4x32, PortableGenerator, default_rng, portable_rng
 
@@ -37,3 +38,4 @@ __all__ = [
 
 publish(__name__)
 keep_released_names(__name__, "opake._generator", "opake._philox", "opake._threads")
+allow_keys_in_checkpoints()

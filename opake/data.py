@@ -1,7 +1,7 @@
 """A shuffling sampler for data loaders, which imports no torch."""
 
 from collections.abc import Iterator, Mapping, Sized
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -65,9 +65,13 @@ class EpochSampler:
         self._world_size = integer_between(world_size, "world_size", 1, 2**56)
         self._rank = integer_between(rank, "rank", 0, self._world_size - 1)
         self._drop_last = flag(drop_last, "drop_last")
-        self._epoch, self._has_new_epoch = 0, False
         # How much of the order all ranks together have used, and where the next loop starts.
-        self._position = self._start = 0
+        self._epoch = self._position = self._start = 0
+        # Whether `set_epoch` has been called, and an iterator made, since a loop last started.
+        self._is_announced = self._has_unused_iterator = False
+        # Whether the latest loop ran to its end.
+        self._is_exhausted = False
+        self._next_iterators: list[Literal["resume", "continue", "restart"]] = []
 
     @property
     def epoch(self) -> int:
@@ -93,14 +97,18 @@ class EpochSampler:
         """
         number = step_number(epoch, "epoch")
         if number != self._epoch:
-            self._epoch, self._position, self._start, self._has_new_epoch = number, 0, 0, True
+            self._epoch, self._position, self._start = number, 0, 0
+        self._is_announced, self._has_unused_iterator, self._next_iterators = True, False, []
 
     def __len__(self) -> int:
         """How many indices the next loop yields: a whole epoch's, unless it resumes within one."""
         return self._share(self._size - self._start)
 
     def __iter__(self) -> Iterator[int]:
-        self._position = self._start
+        if self._next_iterators:
+            starts = {"resume": self._start, "continue": self._position, "restart": 0}
+            self._start = min(starts[self._next_iterators.pop(0)], self._size)
+        self._position, self._has_unused_iterator, self._is_exhausted = self._start, True, False
         return self._indices()
 
     def state_dict(self) -> dict[str, Any]:
@@ -143,14 +151,25 @@ class EpochSampler:
         epoch = step_number(stored["epoch"], "state['epoch']")
         position = integer_between(stored["position"], "state['position']", 0, self._size)
         self._key = stored_key(stored)
-        # StatefulDataLoader loads late, after the loop's own set_epoch has moved on.
-        is_over = self._share(self._size - position) == 0
-        if not (is_over and self._has_new_epoch and self._epoch > epoch):
-            self._epoch, self._position, self._start = epoch, position, position
+        # StatefulDataLoader loads late: after the loop's `set_epoch`, and after making an iterator.
+        is_late, is_over = self._has_unused_iterator, self._share(self._size - position) == 0
+        if self._is_announced and self._epoch > epoch and (is_late or is_over):
+            return
+        if is_late:
+            # It then makes one iterator, and a second if it had finished the epoch. That one must
+            # not repeat an epoch that the loop has asked for by its number.
+            is_own_number = self._is_announced and self._epoch == epoch
+            self._next_iterators = ["resume", "continue" if is_own_number else "restart"]
+        self._epoch, self._position, self._start, self._is_exhausted = (
+            epoch,
+            position,
+            position,
+            False,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         ranks = {"rank": self._rank, "world_size": self._world_size, "drop_last": self._drop_last}
-        return self.state_dict() | ranks | {"position": self._start}
+        return self.state_dict() | ranks | {"exhausted": self._is_exhausted}
 
     def __setstate__(self, state: object) -> None:
         stored = stored_state(state, "data_size", "rank", "world_size", "drop_last")
@@ -158,6 +177,8 @@ class EpochSampler:
         data = range(integer(stored["data_size"], "state['data_size']"))
         EpochSampler.__init__(self, data, key=stored_key(stored), **ranks)
         self.load_state_dict(stored)
+        if stored.get("exhausted"):  # No loop is under way, so the next is a whole one.
+            self._start, self._is_exhausted = 0, True
 
     def _settings(self) -> dict[str, Any]:
         return {"mechanism": "epoch", "data_size": self._size}
@@ -168,7 +189,8 @@ class EpochSampler:
     def _indices(self) -> Iterator[int]:
         """It starts at the first `next`, since loaders make iterators that they never use."""
         key, epoch, ranks = fold_in(self._key, "opake.data.epoch"), self._epoch, self._world_size
-        position, self._start, self._has_new_epoch = self._start, 0, False
+        position, self._start = self._start, 0
+        self._is_announced = self._has_unused_iterator = False
         left = self._share(self._size - position)
         most = left if isinstance(key, SecretKey) else _INDICES_AT_ONCE
         while count := min(left, most):
@@ -179,3 +201,4 @@ class EpochSampler:
                     self._position = position
                 yield index
             left -= count
+        self._is_exhausted = self._epoch == epoch

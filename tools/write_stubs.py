@@ -90,7 +90,10 @@ def _declarations(draw: Distribution) -> str:
         # mypy gives a list of draws the signatures that they have in common.
         overloads.append((_ANY_CALL, "Place", "Any"))
     for options, rest, result in overloads:
-        arguments = f"key: Key, shape: ShapeLike | None = None, *, {options}"
+        # Without a shape, the parameters' values decide between a scalar and an array.
+        is_array = result.startswith("NDArray") and not draw.is_vector
+        shape = "ShapeLike" if is_array else "ShapeLike | None = None"
+        arguments = f"key: Key, shape: {shape}, *, {options}"
         lines += [
             "@overload",
             f"def {draw.name}({arguments}, **rest: Unpack[_{rest}]) -> {result}: ...",
@@ -113,7 +116,7 @@ def _scalar_stub(*more: str) -> str:
     lines += [f"def {name}({place}, start: SupportsIndex, out: Any) -> None: ..." for name in more]
     for function in scalar_functions(PUBLIC.values()):
         own = [
-            f", {p.name}: {python_type(p)}{'' if p.default is None else f' = {p.default}'}"
+            f", {p.name}: {python_type(p)}{'' if p.default is None else ' = ...'}"
             for p in function.parameters
         ]
         result = results.get(function.element.kind, "int")

@@ -111,6 +111,23 @@ static const void *addend(batch *b, int slots) {
     return b->parameters;
 }
 
+static uint64_t parameter_at(const batch *b, const void *values, int slot) {
+    return b->working_size == 4 ? ((const uint32_t *)values)[slot] : ((const uint64_t *)values)[slot];
+}
+
+/* Raises each word that ties with a rare chance, if its fellow on plane 1 says that it fails. */
+static void break_ties(batch *b, const void *first, const void *second, int slots) {
+    for (int slot = 0; slot < slots; slot++) {
+        const uint32_t own = (uint32_t)parameter_at(b, second, slot);
+        if (!(own & RARE_MARK) || b->words[slot] != tying_word(own)) continue;
+        block_counter at = b->counters[b->is_run ? 0 : slot / 4];
+        uint32_t fellows[4];
+        at.block += (b->is_run ? slot / 4 : 0) + ((uint64_t)1 << PLANE_SHIFT);
+        source_block(&b->job->source, at, fellows);
+        b->words[slot] += fellows[slot % 4] >= parameter_at(b, first, slot);
+    }
+}
+
 /* Replaces each word that Lemire's method rejects with its first accepted retry. */
 static void retry_rejected(batch *b, const void *ranges) {
     lemire_limit latest = {0, 0};
@@ -119,8 +136,7 @@ static void retry_rejected(batch *b, const void *ranges) {
         for (int j = 0; j < p->count; j++) {
             const int slot = slot_of(b, p, j), block = slot >> b->block_shift;
             uint32_t *words = b->words + slot * b->element_words;
-            uint64_t range = b->working_size == 4 ? ((const uint32_t *)ranges)[slot]
-                                                  : ((const uint64_t *)ranges)[slot];
+            const uint64_t range = parameter_at(b, ranges, slot);
             /* A short span among long ones still takes one word, from elsewhere in the stream. */
             const bool misplaced = pairs && range <= UINT32_MAX;
             if (!misplaced && !rejects(&latest, pairs ? pair_at(words) : *words, range)) continue;
@@ -184,7 +200,8 @@ void batch_flush(batch *b) {
     void *results = narrows ? &b->results : stored;
     transform_kernel *transform = kernels->transform[job->transform];
     if (transform(b->words + job->shift, slots, first, second, results)) {
-        retry_rejected(b, second);
+        if (job->transform == RARE_BERNOULLI_32 || job->transform == RARE_BERNOULLI_64) break_ties(b, first, second, slots);
+        else retry_rejected(b, second);
         transform(b->words, slots, first, second, results);
     }
     if (narrows) kernels->narrow[job->storage](results, slots, stored);

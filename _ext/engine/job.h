@@ -2,6 +2,7 @@
 #pragma once
 #include <string.h>
 
+#include "interruption.h"
 #include "recipe.h"
 
 /* What moves along an axis: the element's index in the stream, and the arrays' addresses. */
@@ -30,6 +31,9 @@ typedef struct {
 
     /* NULL, or for each operand the range of bits that the caller allows, beyond the recipe's rules. */
     const bit_range *limits;
+
+    /* NULL, unless the rows of a vector draw are long enough to need it. */
+    interruption *interruption;
 
     /* `settle_job` works these out. An addend counts as an array, but needs no set-up. */
     transform_id transform;

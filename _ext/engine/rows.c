@@ -71,6 +71,7 @@ void write_rows(row_tile *t, const uint64_t *values) {
 
 void draw_part(row_tile *t, int number, const frame *f, const column *operands, uint64_t *results) {
     const recipe *part = t->job->recipe->parts[number];
+    if (is_interrupted(t->job->interruption, f->count)) return;
     if (f->count > FEW_ELEMENTS && !t->machines[number]) {
         const int64_t most = smaller(t->most_rows * t->classes->length, FORMULA_BATCH);
         t->machines[number] = new_machine(t->job, part->program, most);

@@ -74,6 +74,7 @@ bool fill_shares(const fill_job *job, int64_t begin, int64_t end) {
         if (rows_differ(job) || row == begin) read_vectors(&t, t.rows, (real *)parameters);
         const bool is_symmetric = !rows_differ(job) && are_all_equal(parameters, t.classes->length);
         draw_masses(&t, (column){parameters, is_symmetric ? 0 : SIZE_MAX}, masses);
+        if (is_interrupted(job->interruption, 0)) break;
         uint64_t signs = 0;
         for (int64_t i = 0; i < t.rows * t.classes->length; i++) signs |= masses[i];
         if (signs >> 63) weigh_masses(&t, (real *)masses, (real *)t.elements[2]);

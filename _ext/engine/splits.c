@@ -3,10 +3,13 @@
 #include "float_mode.h"
 #include "rows.h"
 
-/* How far from 1 the rounding of their type can leave a sum of chances. */
-static double rounding_of(item_format format) {
-    if (format.kind == 'B') return 0x1p-7;
-    return format.kind != 'f' || format.size > 4 ? 0x1p-50 : format.size == 4 ? 0x1p-21 : 0x1p-10;
+/* How far from 1 rounding can leave a sum of chances. Normalising them errs more with each class. */
+static double rounding_of(const fill_job *job) {
+    const item_format format = job->format[vector_track(job)];
+    const bool is_narrow = format.kind == 'B' || (format.kind == 'f' && format.size <= 4);
+    const double least = !is_narrow ? 0x1p-50 : format.kind == 'B' ? 0x1p-7 : format.size == 4 ? 0x1p-21 : 0x1p-10;
+    const double summed = classes_of(job)->length * (is_narrow ? 0x1p-24 : 0x1p-53);
+    return summed < least ? least : summed < 0x1p-7 ? summed : 0x1p-7;
 }
 
 /* Kahan's sums of several rows at once, since each is a long chain of dependent additions. */
@@ -27,7 +30,7 @@ static inline void add_classes(careful_sums *s, const real *values, int64_t rows
 void check_sums(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags) {
     const int track = vector_track(job);
     const int64_t classes = classes_of(job)->length;
-    const double rounding = rounding_of(job->format[track]);
+    const double rounding = rounding_of(job);
     const double allowed = rounding > 1e-12 ? rounding : 1e-12; /* NumPy allows this much */
     const bool reads_together = classes <= GRANULE && rows_join(classes_of(job) - 1, classes_of(job), track);
     float_mode mode = enter_ieee_mode();
@@ -50,7 +53,7 @@ void check_sums(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags
 /* Gives each row's last class what the others leave, unless rounding explains the difference. */
 static void complete_rows(const fill_job *job, int64_t rows, real *chances) {
     const int64_t classes = classes_of(job)->length;
-    const double rounding = rounding_of(job->format[vector_track(job)]);
+    const double rounding = rounding_of(job);
     for (int64_t part; (part = smaller(rows, CHAINS)); rows -= part, chances += part * classes) {
         careful_sums s = {{0}, {0}};
         add_classes(&s, chances, part, classes, classes - 1);
@@ -128,7 +131,8 @@ bool fill_splits(const fill_job *job, int64_t begin, int64_t end) {
         }
         memset(t.elements[COUNTS], 0, t.rows * classes * sizeof(uint64_t));
         for (int64_t r = 0; r < t.rows; r++) t.elements[COUNTS][r * classes] = t.counts[r];
-        for (int64_t span = root; span; span /= 2) split_level(&t, span, tree_stride);
+        for (int64_t span = root; span && !is_interrupted(job->interruption, 0); span /= 2) split_level(&t, span, tree_stride);
+        if (is_interrupted(job->interruption, 0)) break;
         write_rows(&t, t.elements[COUNTS]);
     }
     close_rows(&t);

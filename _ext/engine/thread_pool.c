@@ -25,14 +25,11 @@ static int64_t chunk_size(const shared_task *task) {
     return task->unit * (share < 1 ? 1 : share > MOST_UNITS ? MOST_UNITS : share);
 }
 
-bool do_chunks(shared_task *task, int chunks) {
-    for (; chunks > 0; chunks--) {
-        const int64_t most = chunk_size(task), begin = atomic_fetch_add(&task->claimed, most);
-        const int64_t left = task->size - begin;
-        if (left > 0) task->do_chunk(task->context, begin, left < most ? left : most);
-        if (left <= most) return false;
-    }
-    return true;
+bool do_next_chunk(shared_task *task) {
+    const int64_t most = chunk_size(task), begin = atomic_fetch_add(&task->claimed, most);
+    const int64_t left = task->size - begin;
+    if (left > 0) task->do_chunk(task->context, begin, left < most ? left : most);
+    return left > most;
 }
 
 static shared_task *task_wanting_help(void) {
@@ -55,7 +52,7 @@ static void help(void) {
     for (shared_task *task; (task = await_task());) {
         task->helping++;
         leave(&pool.door);
-        while (do_chunks(task, 1)) {}
+        while (do_next_chunk(task)) {}
         task->helping--; /* its owner may free it from here on */
         enter(&pool.door);
     }

@@ -22,8 +22,8 @@ typedef struct shared_task {
 /* Invites helpers without waiting for them. If none can start, the caller does all the work. */
 void start_sharing(shared_task *task, int most_helpers);
 
-/* Does up to `chunks` chunks, and returns whether any may be left. */
-bool do_chunks(shared_task *task, int chunks);
+/* Does one chunk, and returns whether any may be left. */
+bool do_next_chunk(shared_task *task);
 
 /* Gives out no more chunks, and waits for those under way. Returns false in a child forked since
  * start_sharing, where they will never be finished. */

@@ -26,6 +26,24 @@ TRANSFORM(bernoulli_64) {
     return false;
 }
 
+/* A word that ties succeeds here. The caller replaces those that should not, and calls again. */
+#define RARE_BERNOULLI(name, type)                                                      \
+    TRANSFORM(name) {                                                                   \
+        uint32_t ties = 0;                                                              \
+        for (size_t i = 0; i < count; i++) {                                            \
+            const type own = ((const type *)second)[i];                                 \
+            const uint32_t is_rare = (uint32_t)own >> 31;                               \
+            const uint32_t largest = is_rare ? tying_word(own) : ((const type *)first)[i]; \
+            const type result = words[i] <= largest ? own & ~(type)RARE_BITS : 0;       \
+            ties |= is_rare & (words[i] == largest);                                    \
+            memcpy((char *)out + i * sizeof result, &result, sizeof result);            \
+        }                                                                               \
+        return ties;                                                                    \
+    }
+
+RARE_BERNOULLI(rare_bernoulli_32, uint32_t)
+RARE_BERNOULLI(rare_bernoulli_64, uint64_t)
+
 INLINE bool any(u32v lanes) {
     uint64_t all = 0;
     EACH(LANES / 2) all |= ((u64v)lanes)[k];

@@ -45,9 +45,12 @@ static inline void repeat_value(batch_values *to, uint64_t bits, int size, size_
 /* `first` and `second` hold the parameters of opake/_core/transforms.py, one for each element.
  * A third is in the `batch_values` after `second`.
  * The float transforms give their standard form when `second` is NULL. The result is true when
- * Lemire's method may reject a word, which the caller must then check. */
+ * Lemire's method may reject a word, or a rare chance ties, which the caller must then settle. */
 typedef bool transform_kernel(const uint32_t *words, size_t count, const void *first,
                               const void *second, void *out);
+
+/* The word that ties for a rare chance, from the second parameter of `rare_bernoulli`. */
+static inline uint32_t tying_word(uint32_t second) { return (second & (RARE_BITS ^ RARE_MARK)) >> 1; }
 
 /* How an element is stored when that differs from the working type. */
 typedef enum { AS_WORKING, AS_FLOAT16, AS_BFLOAT16, AS_LOW_16, AS_LOW_8, STORAGE_COUNT } storage_id;

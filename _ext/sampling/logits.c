@@ -4,10 +4,11 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "engine/float_mode.h"
 
-enum { TILE = BATCH_WORDS / 2 };
+enum { TILE = BATCH_WORDS / 2, MOST_HEAPED = 512, BIN_BITS = 11 };
 
 /* A place in the order of falling logits, where ties go to the lower index. As a cut, it keeps
  * every class up to and including itself. */
@@ -23,6 +24,7 @@ typedef struct {
     double *peaks;
     int64_t tiles;
     place top;
+    double origin; /* what is taken from each logit before the temperature divides it */
 } row;
 
 static inline bool comes_after(place a, place b) {
@@ -37,6 +39,7 @@ static size_t read_tile(row *r, int64_t number) {
     const char *from = (const char *)(uintptr_t)r->request->address + start * b->stride;
     b->kernels->read_items(b->format, true, from, b->stride, count, (uint64_t *)r->tile);
     while (count % GROUP) r->tile[count++] = -INFINITY;
+    if (is_interrupted(b->interruption, TILE)) r->tiles = 0; /* which ends every pass */
     return count;
 }
 
@@ -65,21 +68,69 @@ static void replace_root(place *heap, int64_t size, place added) {
     heap[hole] = added;
 }
 
-static place kth_place(row *r, place *heap, int64_t k, place everything) {
-    for (int64_t i = 0; i < k; i++) heap[i] = everything;
+/* The kth place among the classes whose logits are at most `most`, for a k of at most MOST_HEAPED.
+ * `last` is a place that comes no earlier. */
+static place kth_by_heap(row *r, int64_t k, double most, place last) {
+    place heap[MOST_HEAPED];
+    *heap = last;
+    for (int64_t i = 1; i < k; i++) heap[i] = last;
     /* At least k classes reach the kth peak, so the search can start from there. */
     for (int64_t t = 0; t < r->tiles; t++)
-        if (r->peaks[t] > heap->logit) replace_root(heap, k, (place){r->peaks[t], everything.index});
+        if (r->peaks[t] > heap->logit && r->peaks[t] <= most) replace_root(heap, k, (place){r->peaks[t], last.index});
     for (int64_t i = 1; i < k; i++) heap[i] = *heap;
     for (int64_t t = 0; t < r->tiles; t++) {
         if (comes_after((place){r->peaks[t], t * TILE}, *heap)) continue;
         const size_t count = read_tile(r, t);
         for (size_t i = 0; i < count; i++) {
             const place own = {r->tile[i], t * TILE + i};
-            if (own.logit >= heap->logit && !comes_after(own, *heap)) replace_root(heap, k, own);
+            if ((own.logit >= heap->logit) + (own.logit <= most) == 2 && !comes_after(own, *heap)) replace_root(heap, k, own);
         }
     }
     return *heap;
+}
+
+/* Integers that are ordered as the logits are. Both zeros have one rank. */
+static inline uint64_t rank_of(double logit) {
+    uint64_t bits;
+    memcpy(&bits, &logit, sizeof bits);
+    const uint64_t sign = (uint64_t)1 << 63, negative = -(bits >> 63);
+    return (((bits & ~sign) ^ negative) - negative) ^ sign;
+}
+
+static inline double logit_of(uint64_t rank) {
+    const uint64_t sign = (uint64_t)1 << 63, bits = rank >= sign ? rank - sign : (sign - rank) | sign;
+    double logit;
+    memcpy(&logit, &bits, sizeof logit);
+    return logit;
+}
+
+static place kth_tie(row *r, int64_t k, double logit) {
+    for (int64_t t = 0; t < r->tiles; t++)
+        for (size_t count = read_tile(r, t), i = 0; i < count; i++)
+            if ((k -= r->tile[i] == logit) == 0) return (place){logit, t * TILE + i};
+    return (place){logit, INT64_MAX};
+}
+
+/* A large heap would be slow, so histograms first narrow the range of logits that holds the kth. */
+static place kth_place(row *r, int64_t k) {
+    uint64_t low = rank_of(-DBL_MAX), high = rank_of(r->top.logit);
+    for (int64_t within = k; within > MOST_HEAPED && low < high;) {
+        const int width = 64 - __builtin_clzll(high - low), shift = width > BIN_BITS ? width - BIN_BITS : 0;
+        /* The last bins take what is out of range. There are several, so that their counts overlap. */
+        int64_t counts[(1 << BIN_BITS) + 8] = {0};
+        for (int64_t t = 0; t < r->tiles; t++)
+            for (size_t count = read_tile(r, t), i = 0; i < count; i++) {
+                const uint64_t depth = high - rank_of(r->tile[i]), inside = -(uint64_t)(depth <= high - low);
+                counts[(depth >> shift & inside) | (((1 << BIN_BITS) + i % 8) & ~inside)]++;
+            }
+        uint64_t bin = 0;
+        for (; bin < 1 << BIN_BITS && counts[bin] < k; bin++) k -= counts[bin];
+        if (bin == 1 << BIN_BITS) return (place){-DBL_MAX, INT64_MAX}; /* The rest are at -inf. */
+        high -= bin << shift, within = counts[bin];
+        if (high - low >= (uint64_t)1 << shift) low = high - (((uint64_t)1 << shift) - 1);
+    }
+    if (low == high) return kth_tie(r, k, logit_of(low));
+    return kth_by_heap(r, k, logit_of(high), (place){logit_of(low), INT64_MAX});
 }
 
 static double mass_within(row *r, place cut) {
@@ -99,31 +150,44 @@ static double mass_within(row *r, place cut) {
     return (double)total;
 }
 
+static inline double scaled(const row *r, double logit) { return (logit - r->origin) / r->request->temperature; }
+
 static double score_of(const row *r, place own) {
     const uint64_t standard[] = {0, (uint64_t)0x3FF << 52};
     const block_counter origin = {0, r->request->offset};
-    const uint64_t bits = r->batch->gumbel->draw(&r->batch->source, origin, own.index, standard);
+    const uint64_t bits = r->batch->gumbel->draw(&r->batch->source, origin, r->request->start + own.index, standard);
     double noise;
     memcpy(&noise, &bits, sizeof noise);
-    return own.logit / r->request->temperature + noise;
+    return scaled(r, own.logit) + noise;
+}
+
+/* The pair of words for each of a tile's first `count` classes. */
+static const uint32_t *noise_words(const row *r, int64_t tile, size_t count, uint32_t *room) {
+    const logit_batch *b = r->batch;
+    const uint64_t start = r->request->start + tile * TILE;
+    const block_counter first = {start / 2, r->request->offset};
+    const size_t run = can_run_from(first.block) ? count / 2 : 0;
+    if (run) b->kernels->ciphers[b->source.cipher].run[BITS_32](&b->source, first, run, room, already_cached(room));
+    for (size_t i = run; i < count / 2 + start % 2; i++)
+        source_block(&b->source, (block_counter){first.block + i, first.offset}, room + 4 * i);
+    return room + start % 2 * 2;
 }
 
 /* Noise of `g` needs a uniform within exp(-g) of 1. The filters allow for rounding. */
 static place winner_within(row *r, place cut) {
     const logit_batch *b = r->batch;
-    const double temperature = r->request->temperature;
     place winner = r->top;
     double best = score_of(r, winner);
     const double slack = 1e-6 + fabs(best) * 0x1p-48;
-    ALIGNED uint32_t words[BATCH_WORDS];
+    ALIGNED uint32_t room[BATCH_WORDS + 4];
     uint16_t found[TILE];
     for (int64_t t = 0; t < r->tiles; t++) {
-        const double needed = best - slack - r->peaks[t] / temperature;
+        const double needed = best - slack - scaled(r, r->peaks[t]);
         if (needed > 46 || comes_after((place){r->peaks[t], t * TILE}, cut)) continue;
         const int64_t left = b->classes - t * TILE;
         const size_t count = left < TILE ? in_groups(left) : TILE;
-        const block_counter first = {t * TILE / 2, r->request->offset};
-        b->kernels->ciphers[b->source.cipher].run[BITS_32](&b->source, first, count / 2, words, already_cached(words));
+        if (is_interrupted(b->interruption, TILE)) break;
+        const uint32_t *words = noise_words(r, t, count, room);
         const uint32_t limit = needed > 0x1p-20 ? (uint32_t)(exp(-needed) * 0x1p32) : UINT32_MAX;
         const size_t candidates = b->kernels->find_pairs(words, count, limit, found);
         if (candidates) read_tile(r, t);
@@ -131,7 +195,7 @@ static place winner_within(row *r, place cut) {
             const place own = {r->tile[found[n]], t * TILE + found[n]};
             const uint32_t gap = ~words[2 * found[n]];
             const double most = gap ? 0.6932 * (__builtin_clz(gap) + 1) : 46;
-            if (own.logit / temperature + most < best - slack || comes_after(own, cut)) continue;
+            if (scaled(r, own.logit) + most < best - slack || comes_after(own, cut)) continue;
             const double score = score_of(r, own);
             if (score > best || (score == best && own.index < winner.index)) best = score, winner = own;
         }
@@ -139,17 +203,19 @@ static place winner_within(row *r, place cut) {
     return winner;
 }
 
-static int64_t choose(row *r, place *heap) {
+static int64_t choose(row *r) {
     const logit_request *request = r->request;
     if (!find_peaks(r)) return BAD_LOGITS;
-    if (!isfinite(r->top.logit / request->temperature)) return r->top.index;
+    if (request->temperature == 0) return r->top.index;
+    /* Beside a huge score the noise would be lost to rounding. */
+    r->origin = fabs(r->top.logit / request->temperature) < 0x1p24 ? 0 : r->top.logit;
     place cut = {-DBL_MAX, INT64_MAX};
-    if (request->top_k < r->batch->classes) cut = kth_place(r, heap, request->top_k, cut);
+    if (request->top_k < r->batch->classes) cut = kth_place(r, request->top_k);
     place winner = winner_within(r, cut);
     if (request->top_p == 1 || winner.index == r->top.index) return winner.index;
     /* A winner outside the nucleus rules out itself and all that come after it. */
     const double limit = request->top_p * mass_within(r, cut);
-    while (winner.index != r->top.index) {
+    while (winner.index != r->top.index && r->tiles) {
         cut = (place){winner.logit, winner.index - 1};
         if (mass_within(r, cut) < limit) break;
         winner = winner_within(r, cut);
@@ -160,11 +226,11 @@ static int64_t choose(row *r, place *heap) {
 int64_t best_class(const logit_batch *batch, const logit_request *request) {
     row r;
     r.batch = batch, r.request = request, r.tiles = (batch->classes + TILE - 1) / TILE;
-    const int64_t places = request->top_k < batch->classes ? request->top_k : 0;
-    r.peaks = malloc(r.tiles * sizeof(double) + places * sizeof(place));
+    if (is_interrupted(batch->interruption, 0)) return BAD_LOGITS;
+    r.peaks = malloc(r.tiles * sizeof(double));
     if (!r.peaks) return NO_MEMORY;
     float_mode mode = enter_ieee_mode();
-    const int64_t chosen = choose(&r, (place *)(r.peaks + r.tiles));
+    const int64_t chosen = choose(&r);
     leave_ieee_mode(mode);
     free(r.peaks);
     return chosen;

@@ -1,5 +1,6 @@
 /* One class from a row of logits, by its Gumbel score (docs/spec/sampling.md). */
 #pragma once
+#include "engine/interruption.h"
 #include "engine/recipe.h"
 
 enum { BAD_LOGITS = -1, NO_MEMORY = -2 };
@@ -11,11 +12,13 @@ typedef struct {
     word_source source;
     item_format format;
     int64_t stride, classes;
+    interruption *interruption;
 } logit_batch;
 
 /* As `ROW_FIELDS` in opake/_backends/cpu/sampling.pyx. */
 typedef struct {
     uint64_t address, offset;
+    uint64_t start; /* the index in the stream of the first class's noise */
     double temperature, top_p;
     int64_t top_k;
 } logit_request;

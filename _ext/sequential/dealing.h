@@ -32,6 +32,13 @@ INLINE void swap_up(char *item, const size_t size, ptrdiff_t stride, const uint6
     }
 }
 
+static void swap_run(char *item, size_t size, ptrdiff_t stride, const uint64_t *gaps, size_t count) {
+    if (size == 8) swap_up(item, 8, stride, gaps, count);
+    else if (size == 4) swap_up(item, 4, stride, gaps, count);
+    else if (size == 1) swap_up(item, 1, stride, gaps, count);
+    else swap_up(item, size, stride, gaps, count);
+}
+
 /* How far on each of the next items finds its partner. */
 static void draw_gaps(word_place *p, size_t count, uint64_t length, uint64_t dealt, uint64_t *gaps) {
     uint64_t ranges[BATCH_WORDS];
@@ -56,11 +63,29 @@ static inline void deal(word_place *p, deck_list *d, uint64_t count) {
         for (size_t done = 0, part; done < batch; done += part, d->dealt += part) {
             if (d->dealt == d->length) next_deck(d);
             part = batch - done < d->length - d->dealt ? batch - done : d->length - d->dealt;
-            char *item = d->start + (ptrdiff_t)d->dealt * d->stride;
-            if (d->size == 8) swap_up(item, 8, d->stride, gaps + done, part);
-            else if (d->size == 4) swap_up(item, 4, d->stride, gaps + done, part);
-            else if (d->size == 1) swap_up(item, 1, d->stride, gaps + done, part);
-            else swap_up(item, d->size, d->stride, gaps + done, part);
+            swap_run(d->start + (ptrdiff_t)d->dealt * d->stride, d->size, d->stride, gaps + done, part);
+        }
+    }
+}
+
+/* Where the pieces of a slice lie, if it is not one run of bytes. */
+typedef struct {
+    int count;
+    int64_t lengths[64], strides[64];
+} slice_axes;
+
+/* Settles the next `count` slices of one deck, by making the same swaps in each of their pieces. */
+static inline void deal_slices(word_place *p, deck_list *d, const slice_axes *axes, uint64_t count) {
+    uint64_t gaps[BATCH_WORDS];
+    for (size_t batch; (batch = next_batch(p, count)); count -= batch, d->dealt += batch) {
+        draw_gaps(p, batch, d->length, d->dealt, gaps);
+        char *piece = d->start + (ptrdiff_t)d->dealt * d->stride;
+        int64_t places[64] = {0};
+        for (int a = 0; a >= 0;) {
+            swap_run(piece, d->size, d->stride, gaps, batch);
+            for (a = axes->count - 1; a >= 0 && ++places[a] == axes->lengths[a]; places[a--] = 0)
+                piece -= (axes->lengths[a] - 1) * axes->strides[a];
+            if (a >= 0) piece += axes->strides[a];
         }
     }
 }

@@ -39,3 +39,8 @@ def view_of(array: NDArray[Any], element: ElementType) -> View:
 
 def from_bfloat16(array: NDArray[Any]) -> NDArray[np.float32]:
     return np.asarray(array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+
+
+def lone_value(array: Any) -> Any:
+    """A NumPy scalar in place of a NumPy array that has no axes. Any other array is left alone."""
+    return array[()] if type(array) is np.ndarray and array.ndim == 0 else array

@@ -27,7 +27,7 @@ def overlaps_itself(array: View) -> bool:
     extent = array.type.size
     for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if length > 1 and stride < extent:
-            return _interleaved_axes_collide(_layout(array))
+            return _interleaved_axes_collide(as_bytes(array))
         extent += stride * (length - 1)
     return False
 
@@ -86,7 +86,7 @@ def _moving_axes(array: View) -> list[tuple[int, int]]:
 def _compare_pairs(arrays: Sequence[View], spans: list[_Span]) -> tuple[int, int] | None:
     unfinished: list[tuple[int, int, NDArray[Any]]] = []
     for start, end, index in spans if len(spans) > 1 else ():
-        layout = _layout(arrays[index])
+        layout = as_bytes(arrays[index])
         unfinished = [each for each in unfinished if each[0] > start]
         for _, other, other_layout in unfinished:
             if _share_memory(other_layout, layout):
@@ -124,13 +124,13 @@ def _share_memory(first: NDArray[Any], second: NDArray[Any]) -> bool:
         return True
 
 
-def _layout(array: View) -> NDArray[Any]:
-    """A NumPy array at the same addresses, which must never be read."""
+def as_bytes(array: View) -> NDArray[Any]:
+    """A NumPy array of untyped items at the same addresses. One on a GPU must never be read."""
     interface = {
         "version": 3,
-        "data": (array.pointer, True),
+        "data": (array.pointer, False),
         "shape": array.shape,
         "strides": array.strides,
         "typestr": f"|V{array.type.size}",
     }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    return np.asarray(SimpleNamespace(__array_interface__=interface, keeps_alive=array))

@@ -15,6 +15,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 
 def describe(tensor: torch.Tensor, name: str, writing: bool) -> View:
     _check_dense(tensor, name)
+    _check_untraced(name)
     element = element_type(tensor.dtype, f"{name}'s dtype")
     if writing:
         _check_autograd(tensor, name)
@@ -50,6 +51,7 @@ def empty_beside(
 
 
 def to_host(tensor: torch.Tensor) -> NDArray[Any]:
+    _check_untraced("it")
     check_stored(tensor)
     if (
         tensor.is_cuda
@@ -80,6 +82,14 @@ def _check_dense(tensor: torch.Tensor, name: str) -> None:
         raise ConfigurationError(f"{name} is a negated view; call resolve_neg() first")
 
 
+def _check_untraced(name: str) -> None:
+    """A tracer sees no operator here, so its graph would silently leave the draw out."""
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        raise ConfigurationError(f"torch.jit.trace cannot record a draw that uses {name}")
+    if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None:
+        raise ConfigurationError(f"make_fx cannot record a draw that uses {name}; use opake.torch")
+
+
 def _check_autograd(tensor: torch.Tensor, name: str) -> None:
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ConfigurationError(f"{name} requires grad; fill it under torch.no_grad()")
@@ -87,7 +97,5 @@ def _check_autograd(tensor: torch.Tensor, name: str) -> None:
         raise ConfigurationError(
             f"{name} has a forward-mode tangent, which a fill would leave stale"
         )
-    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
-        raise ConfigurationError(f"torch.jit.trace cannot record a fill of {name}")
     if tensor.is_inference() and not torch.is_inference_mode_enabled():
         raise ConfigurationError(f"{name} is an inference tensor; fill it in inference_mode()")

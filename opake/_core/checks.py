@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence, Sized
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opake._core.unreadable import check_stored, check_unmasked, is_tensor
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -24,6 +25,20 @@ def wrong_type(name: str, expected: str, value: object) -> InputTypeError:
 def shown(value: int) -> str:
     """An integer for a message. Python refuses to print very long ones."""
     return str(value) if value.bit_length() <= 256 else f"an integer of {value.bit_length()} bits"
+
+
+def item_name(name: str, index: Sequence[Any]) -> str:
+    """How a message refers to one item of an argument."""
+    return f"{name}{[*map(int, index)] or ''}"
+
+
+def refuse_first(is_bad: Any, values: NDArray[Any], name: str, rule: str) -> None:
+    """Raise for the first of an array's values that is marked as bad, if one is."""
+    if np.any(is_bad):
+        index = np.unravel_index(np.argmax(is_bad), values.shape)
+        raise ConfigurationError(
+            f"{name} must {rule}, but {item_name(name, index)} is {values[index]}"
+        )
 
 
 def integer(value: object, name: str) -> int:
@@ -79,19 +94,6 @@ def unsigned64(value: object, name: str) -> int:
 
 
 def logical_shape(shape: object, name: str = "shape") -> tuple[int, ...]:
-    if type(shape) is int and 0 <= shape <= MAX_ELEMENTS:
-        return (shape,)
-    if type(shape) is tuple and len(shape) <= MAX_AXES:
-        for length in shape:
-            if type(length) is not int or length <= 0:
-                break
-        else:
-            if math.prod(shape) <= MAX_ELEMENTS:
-                return shape
-    return _converted_shape(shape, name)
-
-
-def _converted_shape(shape: object, name: str) -> tuple[int, ...]:
     if getattr(shape, "ndim", None) == 1 and hasattr(shape, "tolist"):
         shape = _items(shape, name)
     if not isinstance(shape, tuple | list):

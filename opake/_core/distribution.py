@@ -17,6 +17,10 @@ INTEGERS = ("int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "ui
 SWITCH_FLAG = 1 << 62
 #: The flag for a row of chances whose sum is too large.
 EXCESS_FLAG = 1 << 61
+#: The flag for a spread that float32 cannot resolve beside its location.
+COARSE_FLAG = 1 << 60
+#: The flags of broken rules lie below those three.
+RULE_FLAGS = COARSE_FLAG - 1
 
 
 class Parameter(NamedTuple):
@@ -86,13 +90,15 @@ class Record(NamedTuple):
 
     operands: list[Value]
     rules: list[tuple[Value, str]]
-    #: Has bit n set if rule n is broken, and perhaps SWITCH_FLAG.
+    #: Has bit n set if rule n is broken, and perhaps SWITCH_FLAG and COARSE_FLAG.
     flags: Value
     #: The values of the operands alone that the draw proper reads.
     setup: list[Value]
     #: A body has one result. A real is rounded to the element type, through float32 if that is
     #: narrower. An integer is read as unsigned, and saturates, unless the distribution is signed.
     result: Body | Transformed | Shares | Splits
+    #: The operands that decide COARSE_FLAG, if the type can have it.
+    coarse_operands: frozenset[int]
 
 
 Formula: TypeAlias = Callable[..., Value | Transformed | Shares | Splits]
@@ -114,6 +120,8 @@ class Distribution:
     reads_in_place: bool = False
     #: Whether an integer result may be negative. It must then fit every type.
     signed: bool = False
+    #: The parameters that say where the values lie, if the formula calls `note_spread`.
+    locations: tuple[str, ...] = ()
 
     @functools.cached_property
     def name(self) -> str:
@@ -126,6 +134,9 @@ class Distribution:
         ]
         kinds += ["real" for p in self.parameters if p.kind == "bound"]
         return tuple(kinds)
+
+    def parameter_of(self, operand: int) -> Parameter:
+        return [*self.parameters, *[p for p in self.parameters if p.kind == "bound"]][operand]
 
     @functools.cached_property
     def is_vector(self) -> bool:
@@ -169,14 +180,18 @@ def _record(distribution: Distribution, element: ElementType) -> Record:
             flags |= choose(holds, 0, 1 << n)
         if isinstance(answer, Transformed) and answer.switch is not None:
             flags |= choose(answer.switch, SWITCH_FLAG, 0)
+        coarse = frozenset[int]()
+        if scope.is_coarse is not None and element.name == "float32":
+            flags |= choose(scope.is_coarse, COARSE_FLAG, 0)
+            coarse = scope.is_coarse.depends or coarse
     finally:
         recording.reset(token)
     if isinstance(answer, Transformed):
-        return Record(operands, scope.rules, flags, list(answer.parameters), answer)
+        return Record(operands, scope.rules, flags, list(answer.parameters), answer, coarse)
     if not isinstance(answer, Value):
-        return Record(operands, scope.rules, flags, [], answer)
+        return Record(operands, scope.rules, flags, [], answer, coarse)
     body = pruned(Body(scope.statements, [answer]))
-    return Record(operands, scope.rules, flags, list(dict.fromkeys(_setup_of(body))), body)
+    return Record(operands, scope.rules, flags, list(dict.fromkeys(_setup_of(body))), body, coarse)
 
 
 def _setup_of(body: Body) -> list[Value]:

@@ -27,6 +27,7 @@ class Scope:
     statements: list[Any] = field(default_factory=list)
     known: dict[object, "Value"] = field(default_factory=dict)
     rules: list[tuple["Value", str]] = field(default_factory=list)
+    is_coarse: "Value | None" = None
 
     def find(self, signature: object) -> "Value | None":
         found = self.known.get(signature)
@@ -170,3 +171,8 @@ def require(condition: Value, message: str) -> None:
     if condition.depends is None or scope.parent:
         raise TypeError("a rule depends on the parameters alone, and stands outside any branch")
     scope.rules.append((condition, message))
+
+
+def note_spread(location: Value, spread: Value) -> None:
+    """Say how far the values range. Four steps of float32 are too few for a default type."""
+    recording.get().is_coarse = (spread > 0) & (spread < abs(location) * 2.0**-21)

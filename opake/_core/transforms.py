@@ -9,9 +9,17 @@ families change an array, which takes the place of their first parameter:
 
     dropout      the array, the scale of what is kept, the largest word that keeps
     rounding     the array, how many bits are dropped
+
+`rare_bernoulli` also takes chances below 2**-20. For one of those, the second parameter has
+RARE_MARK set, and from bit 1 up the word that ties. That word succeeds if its fellow on plane 1 is
+below the first parameter.
 """
 
 from typing import NamedTuple
+
+RARE_MARK = 1 << 31
+#: The mark and the word that ties. No type's 1 has any of these bits.
+RARE_BITS = RARE_MARK | 0xFFF << 1
 
 
 class Transform(NamedTuple):
@@ -61,5 +69,7 @@ TRANSFORMS = {
         Transform("dropout", 32, 1, parameter_count=3),
         Transform("dropout", 64, 1, parameter_count=3),
         Transform("rounding", 32, 1),
+        Transform("rare_bernoulli", 32, 1),
+        Transform("rare_bernoulli", 64, 1),
     )
 }

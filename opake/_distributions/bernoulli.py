@@ -4,13 +4,13 @@ from opake._core.control import Words
 from opake._core.distribution import FLOATS, INTEGERS, Parameter, Transformed, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, constant
-from opake._core.transforms import TRANSFORMS
+from opake._core.transforms import RARE_MARK, TRANSFORMS
 from opake._distributions._rounding import floor, rounded, small_integer, working_bits, working_type
 from opake._distributions._rules import require_probability
 
 
 @distribution(
-    Parameter("p", "The chance of True. It is rounded down to a multiple of 2**-32."),
+    Parameter("p", "The chance of True, from 0 to 1."),
     types=("bool", *INTEGERS, *FLOATS),
     pinned=pinned(
         {"p": 0.3},
@@ -32,7 +32,13 @@ def bernoulli(element: ElementType, words: Words, p: Value) -> Transformed:
     """
     require_probability(p=p)
     one = working_bits(constant(1.0), element) if element.kind == "f" else constant(1)
-    return Transformed(TRANSFORMS["bernoulli", 8 * element.working_size], _coin(p, one))
+    is_rare, width = (p > 0) & (p < 2.0**-20), 8 * element.working_size
+    whole = floor(p * 2.0**32)
+    further = small_integer(floor((p * 2.0**32 - whole) * 2.0**32))
+    rare = further, one | RARE_MARK | small_integer(whole) << 1
+    parameters = [choose(is_rare, *pair) for pair in zip(rare, _coin(p, one), strict=True)]
+    usual, other = TRANSFORMS["bernoulli", width], TRANSFORMS["rare_bernoulli", width]
+    return Transformed(usual, parameters, switch=is_rare, other=other)
 
 
 @distribution(

@@ -5,6 +5,7 @@ from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose
 from opake._distributions._elementary import (
+    SMALLEST_NORMAL,
     exp,
     log1p_minus_x,
     open_unit,
@@ -47,7 +48,18 @@ def gamma(element: ElementType, words: Words, a: Value, scale: Value) -> Value:
     5.0
     """
     require_not_negative(a=a, scale=scale)
-    return standard_gamma(words, a) * scale
+    raised = raised_gamma(words, a)
+
+    def boosted() -> list[Value]:
+        boost = log_boost(words, a)
+        standard = raised * exp(boost)
+        # Underflow has taken bits that a large scale would bring back into range.
+        is_lost = (standard < SMALLEST_NORMAL) & (scale > 4)
+        return replaced_if(
+            is_lost, [standard * scale], lambda: [raised * exp(boost + unguarded_log(scale))]
+        )
+
+    return replaced_if(a < 1, [raised * scale], boosted)[0]
 
 
 def standard_gamma(words: Words, a: Value) -> Value:

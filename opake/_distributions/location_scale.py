@@ -4,7 +4,7 @@ from opake._core.coefficients import from_hex
 from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
-from opake._core.formula import Value
+from opake._core.formula import Value, note_spread
 from opake._distributions._elementary import polynomial, unguarded_log
 from opake._distributions._rounding import SIGN
 from opake._distributions._rules import require_finite, require_not_negative
@@ -26,12 +26,14 @@ _TANGENT = from_hex("""
 def _placed(standard: Value, loc: Value, scale: Value) -> Value:
     require_finite(loc=loc)
     require_not_negative(scale=scale)
+    note_spread(loc, scale)
     return loc + scale * standard
 
 
 @distribution(
     *_PARAMETERS,
     types=FLOATS,
+    locations=("loc",),
     pinned=pinned(*_EXAMPLES, float32="f3881467556216f1", float64="bf445a4f7378b84d"),
 )
 def laplace(element: ElementType, words: Words, loc: Value, scale: Value) -> Value:
@@ -49,6 +51,7 @@ def laplace(element: ElementType, words: Words, loc: Value, scale: Value) -> Val
 @distribution(
     *_PARAMETERS,
     types=FLOATS,
+    locations=("loc",),
     pinned=pinned(*_EXAMPLES, float32="eca1846c27bf5720", float64="38649d96ee30426b"),
 )
 def logistic(element: ElementType, words: Words, loc: Value, scale: Value) -> Value:
@@ -66,6 +69,7 @@ def logistic(element: ElementType, words: Words, loc: Value, scale: Value) -> Va
 @distribution(
     *_PARAMETERS,
     types=FLOATS,
+    locations=("loc",),
     pinned=pinned(*_EXAMPLES, float32="08e7c2a3b83c28d7", float64="07aa9d406035a43c"),
 )
 def gumbel(element: ElementType, words: Words, loc: Value, scale: Value) -> Value:
@@ -82,6 +86,7 @@ def gumbel(element: ElementType, words: Words, loc: Value, scale: Value) -> Valu
 @distribution(
     *_PARAMETERS,
     types=FLOATS,
+    locations=("loc",),
     pinned=pinned(*_EXAMPLES, float32="1cfaceaf6534ad22", float64="ba7c16bed6dd0189"),
 )
 def cauchy(element: ElementType, words: Words, loc: Value, scale: Value) -> Value:

@@ -3,7 +3,7 @@
 from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, Transformed, distribution, pinned
 from opake._core.dtypes import ElementType
-from opake._core.formula import Value, constant
+from opake._core.formula import Value, constant, note_spread
 from opake._core.transforms import TRANSFORMS
 from opake._distributions._rounding import working_bits, working_type
 from opake._distributions._rules import fitted, fitted_scale
@@ -16,6 +16,7 @@ _STD = Parameter("std", "The standard deviation, which is not negative.", defaul
     _MEAN,
     _STD,
     types=FLOATS,
+    locations=("mean",),
     pinned=(
         *pinned(
             {"mean": 0.1, "std": 1.7},
@@ -42,6 +43,7 @@ def normal(element: ElementType, words: Words, mean: Value, std: Value) -> Trans
     >>> round(float(normal(key(0), 100_000, std=2).std()), 1)
     2.0
     """
+    note_spread(mean, std)
     return _scaled(element, fitted(mean, "mean", working_type(element)), std)
 
 

@@ -5,7 +5,7 @@ import math
 from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
-from opake._core.formula import Value, choose, require
+from opake._core.formula import Value, choose, note_spread, require
 from opake._distributions._rules import require_finite
 from opake._distributions._two_sided import Uniform
 
@@ -15,6 +15,7 @@ from opake._distributions._two_sided import Uniform
     Parameter("mode", "The peak, from `left` to `right`."),
     Parameter("right", "The upper limit. It is above `left`, by a finite amount."),
     types=FLOATS,
+    locations=("left", "mode", "right"),
     pinned=pinned(
         {"left": -1.0, "mode": 0.3, "right": 2.5},
         {"left": 0.1, "mode": 0.1, "right": 0.7},
@@ -38,6 +39,7 @@ def triangular(element: ElementType, words: Words, left: Value, mode: Value, rig
     require(left < right, "left must be below right")
     require(width < math.inf, "right - left must be finite")
     require((left <= mode) & (mode <= right), "mode must lie in [left, right]")
+    note_spread(left, width)
     u, below, above = Uniform.of(words.pair()), (mode - left) / width, (right - mode) / width
     rises = u.value <= below
     distance = width * choose(rises, u.value * below, u.complement * above).sqrt()

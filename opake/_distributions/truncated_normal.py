@@ -6,7 +6,7 @@ import sys
 from opake._core.control import Words, first_accepted, replaced_if
 from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
-from opake._core.formula import Value, choose, require
+from opake._core.formula import Value, choose, note_spread, require
 from opake._distributions._elementary import open_unit, standard_exponential, unguarded_log
 from opake._distributions._normal_quantile import TAIL_CHANCE, central_quantile
 from opake._distributions._normal_tails import far_quantile, tail_chance
@@ -20,11 +20,12 @@ _ATTEMPTS = 40
 
 
 @distribution(
-    Parameter("low", "The lowest value, in the data's units. It may be -inf."),
-    Parameter("high", "The highest value, which may be inf. Not less than `low`."),
+    Parameter("low", "The lowest value, in the data's units.", default=-math.inf),
+    Parameter("high", "The highest value, which is not less than `low`.", default=math.inf),
     Parameter("mean", "The mean before truncation. It may lie outside the bounds.", default=0),
     Parameter("std", "The same for the standard deviation. Not negative.", default=1),
     types=FLOATS,
+    locations=("low", "high", "mean"),
     pinned=pinned(
         {"low": -2.0, "high": 2.0, "mean": 0.1, "std": 0.7},
         {"low": 0.0, "high": math.inf, "mean": -2.5, "std": 1.0},
@@ -51,7 +52,7 @@ def truncated_normal(
 
     Examples
     --------
-    >>> round(float(truncated_normal(key(0), 100_000, low=40, high=float("inf")).mean()), 3)
+    >>> round(float(truncated_normal(key(0), 100_000, low=40).mean()), 3)
     40.025
     """
     require(low.equals(low), "low must not be NaN")
@@ -61,6 +62,7 @@ def truncated_normal(
     require_not_negative(std=std)
     lowest, highest = _rounded_up(low, element), 0 - _rounded_up(-high, element)
     require(lowest <= highest, f"low and high must enclose a finite {element.name}")
+    note_spread(mean.at_least(low).at_most(high), std.at_most(high - low))
     point = mean.at_least(lowest).at_most(highest)
     lowest, highest = choose(std > 0, lowest, point), choose(std > 0, highest, point)
 

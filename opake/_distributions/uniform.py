@@ -3,7 +3,7 @@
 from opake._core.control import Words
 from opake._core.distribution import FLOATS, Parameter, Transformed, distribution, pinned
 from opake._core.dtypes import ElementType
-from opake._core.formula import Value, require
+from opake._core.formula import Value, note_spread, require
 from opake._core.transforms import TRANSFORMS
 from opake._distributions._rounding import working_bits
 from opake._distributions._rules import fitted
@@ -14,6 +14,7 @@ _BOUNDS = Parameter("low", "The lowest value.", 0), Parameter("high", "Not less 
 @distribution(
     *_BOUNDS,
     types=FLOATS,
+    locations=("low", "high"),
     pinned=(
         *pinned(
             {"low": -1.5, "high": 2.7},
@@ -43,6 +44,7 @@ def uniform(element: ElementType, words: Words, low: Value, high: Value) -> Tran
     """
     start, end = fitted(low, "low", element), fitted(high, "high", element)
     require(low <= high, "low must not be greater than high")
+    note_spread(low, high - low)
     # In float64, this rounds as a subtraction in any narrower type would.
     span = fitted(end - start, "high - low", element)
     transform = TRANSFORMS["uniform", element.name if element.size == 2 else 8 * element.size]

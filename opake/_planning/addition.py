@@ -5,7 +5,8 @@ from opake._core.distribution import Distribution
 from opake._core.keys import source_of
 from opake._core.request import Operand, Request
 from opake._core.views import View, row_major
-from opake._planning.plan import Plan, check_rules
+from opake._planning.plan import Plan
+from opake._planning.rules import check_rules
 from opake._planning.selection import offsets, per_row
 from opake.exceptions import ConfigurationError, InputTypeError
 

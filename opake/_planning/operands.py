@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from opake._arrays import stored_on_host, to_host
 from opake._arrays.ndarrays import view_of
-from opake._core.checks import integer, shown, wrong_type
+from opake._core.checks import integer, item_name, shown, wrong_type
 from opake._core.distribution import Distribution, Parameter
 from opake._core.dtypes import ElementType, item_type
 from opake._core.native import IeeeMode
@@ -73,10 +73,26 @@ def whole_numbers(value: object, name: str) -> NDArray[Any]:
     array = stored_on_host(value, name)
     if array.dtype.kind in "iu":
         return array
+    _check_no_nulls(array, name)
     if not isinstance(value, int | list | tuple | range) and array.dtype != object:
         raise InputTypeError(f"{name} must hold integers, not {_described(value, array)}")
     items = np.array(value, object)
     return np.array([integer(item, name) for item in items.ravel()], object).reshape(items.shape)
+
+
+def _check_no_nulls(array: NDArray[Any], name: str) -> None:
+    """pandas, Polars and Arrow hand over an integer column that has a null as floats or objects."""
+    nulls: Any
+    if array.dtype == object:
+        nulls = [
+            x is None or type(x).__name__ == "NAType" or (isinstance(x, float) and x != x)
+            for x in array.ravel()
+        ]
+    else:
+        nulls = np.isnan(array) if array.dtype.kind == "f" else False
+    if array.ndim and np.any(nulls):
+        index = np.unravel_index(np.argmax(nulls), array.shape)
+        raise InputTypeError(f"{name} must hold integers, but {item_name(name, index)} is null")
 
 
 def wrapped(numbers: NDArray[Any]) -> NDArray[Any]:

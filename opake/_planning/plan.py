@@ -9,15 +9,15 @@ import numpy as np
 from opake import _arrays
 from opake._arrays.overlap import first_shared_pair
 from opake._backends import dispatch
-from opake._backends.cpu import scans
 from opake._core.checks import check_broadcast, check_size, classes_of, common_shape, logical_shape
-from opake._core.distribution import EXCESS_FLAG, SWITCH_FLAG, Distribution
+from opake._core.distribution import COARSE_FLAG, SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType, element_type
 from opake._core.keys import RngKey, source_of
 from opake._core.request import Operand, Request
 from opake._core.views import View, broadcast_strides, row_major, stored_shape
 from opake._planning.operands import array_operand, operands_of
-from opake._planning.selection import offsets, per_row, select
+from opake._planning.rules import check_precision, check_rules
+from opake._planning.selection import check_unambiguous, offsets, per_row, select
 from opake.exceptions import ConfigurationError, InputTypeError
 
 #: For a plan that reads no words, or that is told its place in a stream later.
@@ -68,7 +68,7 @@ def plan(
     elif out:
         part = out.shape[len(rows) : len(out.shape) - len(classes)]
     else:
-        part = common
+        check_unambiguous(rows, shapes, part := common)
     if classes:
         check_size(part + classes, "shape followed by the classes,")
     if region is not None:
@@ -88,7 +88,10 @@ def plan(
         _add_class_axis(request, *classes)
     if out and out.shape != whole:
         raise ConfigurationError(f"out must have shape {whole}, not {out.shape}")
-    request.switched = check_rules(distribution, element, request.operands, names)
+    flags = check_rules(distribution, element, request.operands, names)
+    if flags & COARSE_FLAG and dtype is None and out is None:
+        check_precision(distribution, element, values, request.operands)
+    request.switched = bool(flags & SWITCH_FLAG)
     return Plan(request, whole, element)
 
 
@@ -101,27 +104,6 @@ def run(planned: Plan, out: View | None = None, device: object = None) -> Any:
         offset, *operands = [_apart(each, out) for each in (request.offset, *request.operands)]
         request = replace(request, offset=offset, operands=tuple(operands))  # type: ignore[arg-type]
     return dispatch.run(request, out)
-
-
-def check_rules(
-    distribution: Distribution,
-    element: ElementType,
-    operands: Sequence[Operand],
-    names: Mapping[str, str] | None = None,
-) -> bool:
-    """Raise for a broken rule. Return whether the distribution's other transform is needed.
-
-    `names` has the parameters that the caller knows by other names.
-    """
-    flags = scans.flags(distribution, element, operands)
-    if broken := flags & ~SWITCH_FLAG:
-        earliest = (broken & -broken).bit_length() - 1
-        record: Any = distribution.record(element)
-        words = (
-            record.result.excess if broken == EXCESS_FLAG else record.rules[earliest][1]
-        ).split(" ")
-        raise ConfigurationError(" ".join([(names or {}).get(word, word) for word in words]))
-    return bool(flags)
 
 
 def check_type(distribution: Distribution, element: ElementType, name: str) -> None:

@@ -1,5 +1,6 @@
 """Reads `offset` and `region`, which select the streams and the elements of a draw."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
@@ -33,6 +34,25 @@ def offsets(offset: object) -> int | NDArray[Any]:
         for number in numbers.ravel():
             unsigned64(number, "offset")
     return wrapped(numbers) if numbers.ndim else int(numbers) % 2**64
+
+
+def check_unambiguous(
+    rows: tuple[int, ...], shapes: Mapping[str, tuple[int, ...]], common: tuple[int, ...]
+) -> None:
+    """Without `shape`, a parameter that starts with the offsets' axes may be meant to pair up."""
+    for name, shape in shapes.items():
+        if rows and shape[: len(rows)] == rows:
+            raise ambiguity(name, rows, shape, common)
+
+
+def ambiguity(
+    name: str, rows: tuple[int, ...], shape: tuple[int, ...], common: tuple[int, ...]
+) -> ConfigurationError:
+    return ConfigurationError(
+        f"offset has shape {rows} and {name} has shape {shape}, so the call is ambiguous. Pass "
+        f"shape={common[len(rows) :]} to give each row its own offset, or shape={common} to draw "
+        "all the rows at every offset"
+    )
 
 
 def per_row(streams: View | NDArray[Any], row_axes: int) -> View:

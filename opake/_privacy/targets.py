@@ -13,7 +13,7 @@ from opake._core.distribution import FLOATS
 from opake._core.dtypes import TYPES
 from opake._core.views import View, row_major
 from opake._distributions.normal import add_normal
-from opake._planning.plan import check_rules
+from opake._planning.rules import check_rules
 from opake._privacy.leaves import Leaf, check_same_tree, numbered_leaves, rebuild
 from opake.distributed._shards import Block, blocks_of, is_dtensor
 from opake.exceptions import ConfigurationError, InputTypeError

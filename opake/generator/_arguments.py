@@ -69,9 +69,12 @@ def parameter(method: Method, value: Any, keyed_name: str) -> Any:
     name, kind = list(method.rules)[number], own[number].kind
     if kind == "vector":
         return _vectors(value, name)
+    keeps_type = isinstance(value, np.ndarray) or kind == "real"
     python_type, value = float if kind == "real" else int, as_numpy(value, name)
     try:
-        array = value if isinstance(value, np.ndarray) else np.asarray(value, python_type)
+        # NumPy drops the fractions of counts in any container but its own.
+        is_kept = keeps_type and isinstance(value, np.ndarray)
+        array = value if is_kept else np.asarray(value, python_type)
         if value is None or isinstance(value, str | bytes):  # NumPy has read these as numbers.
             raise TypeError(f"it must be a number or an array, not {type(value).__name__}")
         if not np.can_cast(array.dtype, python_type):

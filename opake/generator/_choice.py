@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from opake._arrays import check_memory
 from opake._backends.cpu import weighted
+from opake._core.checks import refuse_first
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError
 from opake.generator._arguments import as_floats, as_numpy, empty
 from opake.generator._bounded import fill_integers, sample
 from opake.generator._philox import Philox4x32
+from opake.generator._shuffles import taken
 
 # By the size of a float, how far from 1 a sum of them may be: the root of its epsilon.
 _TOLERANCES = {2: 2.0**-5, 4: math.sqrt(2.0**-23)}
@@ -31,7 +33,7 @@ def choice(
     p: Any,
     axis: Any,
 ) -> Any:
-    """Draw a sample as NumPy's `choice` does. `random` is the generator's own method."""
+    """Draw a sample as NumPy's `choice` does. `random` is never a subclass's override."""
     check_memory(axis, "axis")
     items = np.asarray(as_numpy(a, "a"))
     population = items.shape[axis] if items.ndim else _population(items)
@@ -42,21 +44,31 @@ def choice(
         raise ConfigurationError(
             f"size is {picks.size} in all, but without replacement a has only {population} to give"
         )
-    if p is not None:
-        weights = _weights(as_numpy(p, "p"), population, 0 if replace else picks.size)
-        uniforms = picks.view(np.float64)
-        random(out=uniforms)
-        weighted.pick(weights, uniforms, bool(replace))
-    elif replace:
-        fill_integers(source, 0, max(population - 1, 0), picks)
-    else:
-        picks = sample(source, population, picks.size).reshape(picks.shape)
+    weights = (
+        None if p is None else _weights(as_numpy(p, "p"), population, 0 if replace else picks.size)
+    )
+
+    def draw() -> NDArray[np.int64]:
+        if weights is not None:
+            uniforms = picks.view(np.float64)
+            random(out=uniforms)
+            weighted.pick(weights, uniforms, bool(replace))
+        elif replace:
+            fill_integers(source, 0, max(population - 1, 0), picks)
+        else:
+            return sample(source, population, picks.size).reshape(picks.shape)
+        return picks
 
     if items.ndim == 0:
-        return picks.item() if size is None else picks
+        return draw().item() if size is None else draw()
+    if items.ndim > 1 and picks.size > 1 and items.flags.c_contiguous:
+        return taken(items, axis % items.ndim, picks.shape, draw)
     if size is not None and picks.ndim == 0 and items.ndim == 1:
-        return items.take(picks.reshape(1)).reshape(())
-    return items.take(picks, axis)
+        return items.take(draw().reshape(1)).reshape(())
+    if items.flags.c_contiguous:  # `take` would first copy all of any other array.
+        return items.take(draw(), axis)
+    index: Any = (*[slice(None)] * (axis % items.ndim), draw())
+    return items[index]
 
 
 def _population(number: NDArray[Any]) -> int:
@@ -79,9 +91,10 @@ def _weights(p: Any, population: int, least_positive: int) -> NDArray[np.float64
         raise ConfigurationError(f"p must have shape ({population},), not {weights.shape}")
     total = weighted.total_of(weights)
     if math.isnan(total):
-        raise ConfigurationError("p must not be negative or NaN")
-    is_floats = isinstance(p, np.ndarray) and p.dtype.kind == "f"
-    if abs(total - 1) > _TOLERANCES.get(p.itemsize if is_floats else 8, _USUAL_TOLERANCE):
+        refuse_first(~(weights >= 0), weights, "p", "not be negative or NaN")
+    stored = np.asarray(p).dtype if hasattr(p, "__array__") else weights.dtype
+    size = stored.itemsize if stored.kind == "f" else 8
+    if not abs(total - 1) <= _TOLERANCES.get(size, _USUAL_TOLERANCE):
         raise ConfigurationError(f"p must sum to 1, not to {total}")
     # Counted by their bits, since the caller's mode may read a subnormal as 0.
     if least_positive > 1 and np.count_nonzero(weights.view(np.int64) > 0) < least_positive:

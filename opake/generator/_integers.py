@@ -43,6 +43,11 @@ def integers(source: Philox4x32, low: Any, high: Any, size: Any, dtype: Any, end
         raise ConfigurationError(f"low must be {'less than' if excluded else 'at most'} high")
     if not _fit(lows, highs, excluded, element):
         raise ConfigurationError(f"low and high must keep the values within {element}")
+    if (extra := len(common) - out.ndim) > 0 and set(common[:extra]) == {1}:  # NumPy allows these.
+        common = common[extra:]
+        lows, highs = (
+            np.broadcast_to(x, (1,) * extra + common)[(0,) * extra] for x in (lows, highs)
+        )
     check_broadcast("low and high, given size or out,", common, out.shape)
 
     if isinstance(lows, int) and isinstance(highs, int):

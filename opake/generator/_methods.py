@@ -18,7 +18,7 @@ _LARGEST_MEAN = 2.0**63 - 10 * math.sqrt(2.0**63)
 class Rule(NamedTuple):
     """What NumPy refuses in one parameter. The keyed draw's own rules apply afterwards."""
 
-    #: These follow the parameter's name in an error.
+    #: An error says that the parameter must do this.
     words: str = ""
     is_broken: Callable[[Any], Any] = lambda x: False
     #: If the keyed draw takes values that break the rule, none of them lies within these bounds.
@@ -72,17 +72,17 @@ class Method(NamedTuple):
 
 
 ANY = Rule()
-POSITIVE = Rule("must be positive", lambda x: x <= 0)
+POSITIVE = Rule("be positive", lambda x: x <= 0)
 NOT_NEGATIVE = Rule(
-    "must not be negative, not even -0.0", lambda x: np.signbit(x) & (x == x), (0, math.inf)
+    "not be negative, not even -0.0", lambda x: np.signbit(x) & (x == x), (0, math.inf)
 )
-_NOT_BELOW_ZERO = Rule("must not be negative", lambda x: x < 0)
+_NOT_BELOW_ZERO = Rule("not be negative", lambda x: x < 0)
 UP_TO_INFINITY = POSITIVE._replace(draws_infinity=True)
 FROM_ZERO_TO_INFINITY = NOT_NEGATIVE._replace(draws_infinity=True)
 
 
 def _at_most(limit: float) -> Rule:
-    return Rule(f"must be at most {limit}", lambda x: x > limit, (0, limit))
+    return Rule(f"be at most {limit}", lambda x: x > limit, (0, limit))
 
 
 def _method(

@@ -1,6 +1,7 @@
 """`Generator.multivariate_normal`: opake's normals, and NumPy's linear algebra."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ _PART = 2**15
 
 @eager
 def draw(
-    generator: np.random.Generator,
+    standard_normal: Callable[..., object],
     mean: Any,
     cov: Any,
     size: Any,
@@ -35,7 +36,7 @@ def draw(
     result = empty((*as_numpy(rows, "size"), len(mean)), np.float64)
     factor = _factor(cov, method, check_valid, as_numpy(tol, "tol"))
     if result.size:
-        _fill(generator, mean, factor, result.reshape(-1, len(mean)))
+        _fill(standard_normal, mean, factor, result.reshape(-1, len(mean)))
     return result
 
 
@@ -45,25 +46,50 @@ def _factor(cov: NDArray[Any], method: str, check_valid: str, tol: float) -> NDA
         return np.linalg.cholesky(cov)
     if check_valid not in ("warn", "raise", "ignore"):
         raise ConfigurationError("check_valid must be 'warn', 'raise' or 'ignore'")
+    factor, is_valid = _root(cov, method, tol)
+    deviations = np.sqrt(abs(cov.diagonal()))
+    if (
+        deviations.size
+        and deviations.max() > 1e3 * deviations.min()
+        and not _fits(factor, cov, deviations)
+    ):
+        # Small variances are lost beside large ones, but the correlations are all of one size.
+        units = np.where(deviations > 0, deviations, 1)
+        rescaled, suits = _root(cov / units / units[:, None], method, tol)
+        if _fits(rescaled := rescaled * deviations[:, None], cov, deviations):
+            factor, is_valid = rescaled, suits
+    if check_valid != "ignore" and not is_valid:
+        message = "cov is not symmetric positive-semidefinite"
+        if check_valid == "raise":
+            raise ConfigurationError(message)
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    return factor
+
+
+def _root(cov: NDArray[Any], method: str, tol: float) -> tuple[NDArray[Any], bool]:
+    """A factor from the singular values or eigenvalues, and whether `cov` is a valid one."""
     if method == "svd":
         axes, variances, others = np.linalg.svd(cov)
         faults = ~(abs(others.T * variances @ others - cov) <= tol + tol * abs(cov))
     else:
         variances, axes = np.linalg.eigh(cov)
         faults = variances < -tol
-    if check_valid != "ignore" and np.count_nonzero(faults):
-        message = "cov is not symmetric positive-semidefinite"
-        if check_valid == "raise":
-            raise ConfigurationError(message)
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
-    factor: NDArray[Any] = axes * np.sqrt(abs(variances))
-    return factor
+    return axes * np.sqrt(abs(variances)), not np.count_nonzero(faults)
+
+
+def _fits(factor: NDArray[Any], cov: NDArray[Any], deviations: NDArray[Any]) -> bool:
+    """Whether each covariance comes out right, for the size of its own two variables."""
+    with np.errstate(all="ignore"):
+        return not np.any(abs(factor @ factor.T - cov) > 1e-6 * deviations * deviations[:, None])
 
 
 def _fill(
-    generator: np.random.Generator, mean: NDArray[Any], factor: NDArray[Any], rows: NDArray[Any]
+    standard_normal: Callable[..., object],
+    mean: NDArray[Any],
+    factor: NDArray[Any],
+    rows: NDArray[Any],
 ) -> None:
-    generator.standard_normal(out=rows)
+    standard_normal(out=rows)
     step = max(_PART // len(mean), 256)
     transposed = np.ascontiguousarray(factor.T)
     # NumPy adds a short row slowly, so the mean is written out for a whole part.

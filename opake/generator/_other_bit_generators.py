@@ -9,13 +9,12 @@ from numpy.random import Generator
 
 from opake import _arrays
 from opake._arrays.devices import device_index
-from opake._core.dtypes import element_type
 from opake._core.eager import eager
 from opake.exceptions import ConfigurationError
 from opake.generator import _shuffles
 from opake.generator._arguments import DEFAULT_DTYPE, as_numpy
 from opake.generator._methods import Method
-from opake.generator._storing import converted
+from opake.generator._storing import converted, has_16_bits
 
 
 @eager
@@ -42,22 +41,13 @@ def draw(
     if device is not None and device_index(device)[0]:
         raise ConfigurationError(f"device {device!r} needs a Philox4x32 bit generator")
     numpys = functools.partial(call, generator, method.name, *given, **options)
-    if method.has_numpys_out and not _needs_converting(dtype, out):
+    is_torchs = _arrays.is_foreign_array(out) or type(dtype).__module__ == "torch"
+    wanted = None if dtype is DEFAULT_DTYPE else dtype
+    if method.has_numpys_out and not (is_torchs or has_16_bits(wanted, out)):
         return numpys(size, dtype=DEFAULT_DTYPE if dtype is None else dtype, out=out)
     if dtype is None and out is None:
         return numpys(size)
     return converted(numpys, method.distribution.types, size, dtype, out)
-
-
-def _needs_converting(dtype: Any, out: Any) -> bool:
-    if out is not None:
-        return _arrays.is_foreign_array(out) or (isinstance(out, np.ndarray) and out.itemsize == 2)
-    if type(dtype).__module__ == "torch":
-        return True
-    try:
-        return element_type(dtype).name in ("float16", "bfloat16")
-    except (TypeError, ValueError):
-        return False
 
 
 @eager

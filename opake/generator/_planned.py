@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from opake import _arrays
 from opake._backends import dispatch
-from opake._core.checks import check_broadcast, common_shape
+from opake._core.checks import check_broadcast, common_shape, refuse_first
 from opake._core.dtypes import TYPES
 from opake._core.eager import eager
 from opake._core.native import IeeeMode
@@ -120,8 +120,7 @@ def _stored(value: Any) -> NDArray[Any]:
 
 def _check_rules(method: Method, arrays: Sequence[NDArray[Any]]) -> None:
     for (name, rule), array in zip(method.rules.items(), arrays, strict=True):
-        if np.any(rule.is_broken(array)):
-            raise ConfigurationError(f"{name} {rule.words}")
+        refuse_first(rule.is_broken(array), array, name, rule.words)
     if method.relation:
         # This converts a little at a time, since the parameters may be large and narrow.
         flags: Any = ["buffered", "external_loop", "zerosize_ok"]

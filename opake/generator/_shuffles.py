@@ -1,5 +1,6 @@
 """Shuffles in general: any axis, any kind of array or sequence, and copies."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,11 +11,13 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
 from opake import _arrays
+from opake._arrays.overlap import as_bytes
 from opake._core.checks import wrong_type
 from opake._core.eager import eager
+from opake._core.unreadable import is_tensor
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.generator._arguments import as_numpy
-from opake.generator._bounded import sample, shuffle_each, shuffle_rows
+from opake.generator._bounded import sample, shuffle_along, shuffle_each, shuffle_rows
 from opake.generator._philox import Philox4x32
 
 MOST_ITEMS = 2**59
@@ -25,6 +28,35 @@ Order: TypeAlias = Callable[[int], NDArray[np.int64]]
 
 def order(source: Philox4x32, length: int) -> NDArray[np.int64]:
     return sample(source, length, length)
+
+
+@eager
+def shuffle_in_place(source: Philox4x32, x: Any, axis: Any) -> None:
+    """Swaps slices where they lie, if NumPy can reach all of `x`'s memory."""
+    arrays = _memory_of(x)
+    if arrays is None:
+        return shuffle(functools.partial(order, source), x, axis)
+    len(x)  # This raises NumPy's error for an array without axes.
+    axis = normalize_axis_index(as_numpy(axis, "axis"), x.ndim)
+    if 0 not in x.shape:
+        shuffle_along(source, arrays, axis)
+
+
+def _memory_of(x: Any) -> list[NDArray[Any]] | None:
+    """The arrays that hold the items of `x`, once it is known that they may be written."""
+    if type(x) is np.ndarray:
+        arrays = [x]
+    elif type(x) is np.ma.MaskedArray:
+        arrays = [x.data] if x.mask is np.ma.nomask else [x.data, np.asarray(x.mask)]
+    elif is_tensor(x) and (view := _arrays.writable(x, "x")).device is None:
+        if view.on_write:
+            view.on_write(x)
+        arrays = [as_bytes(view)]
+    else:
+        return None
+    for array in arrays:
+        _check_writable(array, "x")
+    return arrays
 
 
 @eager
@@ -65,7 +97,18 @@ def permutation(source: Philox4x32, x: Any, axis: Any) -> NDArray[Any]:
     if array.ndim == 1 and array.nbytes:
         shuffle_rows(source, array := array.copy())
         return array
-    return array.take(order(source, array.shape[axis]), axis)
+    return taken(
+        array, axis, array.shape[axis : axis + 1], lambda: order(source, array.shape[axis])
+    )
+
+
+def taken(
+    array: NDArray[Any], axis: int, shape: tuple[int, ...], draw: Callable[[], NDArray[np.int64]]
+) -> NDArray[Any]:
+    """``array.take(draw(), axis)``, where memory cannot run out after the indices are drawn."""
+    result = np.empty((*array.shape[:axis], *shape, *array.shape[axis + 1 :]), array.dtype)
+    in_rows = np.require(array, requirements=["C", "A"])
+    return in_rows.take(draw(), axis, result, "clip")
 
 
 @eager

@@ -1,5 +1,7 @@
 """Philox4x32's seeding, and the format of its `state`."""
 
+import re
+from decimal import Decimal
 from typing import Any
 
 from numpy.random import SeedSequence
@@ -39,12 +41,28 @@ def child_of(parent: SeedSequence, number: int) -> SeedSequence:
 
 
 def to_dict(key: int, offset: int, position: int, spare_normal: int) -> dict[str, Any]:
-    return {
+    state = {
         "bit_generator": _NAME,
         "version": _VERSION,
         "state": {"key": key, "offset": offset, "position": position},
         "spare_normal": spare_normal,
     }
+    if max(key, offset, position) > 2**53:  # Many JSON libraries would round these to doubles.
+        state["exact"] = f"{key:x}:{offset:x}:{position:x}"
+    return state
+
+
+def _unrounded(fields: dict[str, Any], text: object) -> dict[str, Any]:
+    """Puts back each number that went through a double. One that was edited stays as it is."""
+    found = isinstance(text, str) and re.fullmatch(":".join(["([0-9a-f]{1,17})"] * 3), text)
+    restored = dict(fields)
+    for name, digits in zip(_LIMITS, found.groups() if found else (), strict=False):
+        exact = int(digits, 16)
+        # JavaScript writes a double's shortest digits, and pads them with zeros.
+        roundings = float(exact), int(Decimal(repr(float(exact))))
+        if type(fields[name]) in (int, float) and fields[name] in roundings:
+            restored[name] = exact
+    return restored
 
 
 def from_dict(state: object) -> tuple[int, int, int, int]:
@@ -58,6 +76,7 @@ def from_dict(state: object) -> tuple[int, int, int, int]:
     fields = state.get("state")
     if not isinstance(fields, dict) or not fields.keys() >= _LIMITS.keys():
         raise ConfigurationError("state['state'] must be a dict of key, offset and position")
+    fields = _unrounded(fields, state.get("exact"))
     key, offset, position = [
         integer_between(fields[name], f"state's {name}", 0, limit - 1)
         for name, limit in _LIMITS.items()

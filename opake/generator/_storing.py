@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from opake import _arrays
 from opake._backends import dispatch
 from opake._core.distribution import FLOATS
+from opake._core.dtypes import SPELLINGS, TYPES, element_type
 from opake._core.eager import eager
 from opake._core.views import View
 from opake._distributions.weighted_sum import weighted_sum
@@ -30,6 +31,18 @@ def converted(
     result = store(np.asarray(values), view or _arrays.allocate(np.shape(values), element))
     is_number = out is None and not isinstance(values, np.ndarray)
     return _arrays.to_host(result, "").item() if is_number else result
+
+
+def has_16_bits(dtype: Any, out: Any) -> bool:
+    """Whether a call asks for a 16-bit type. A bad argument is left for the draw to refuse."""
+    try:
+        return element_type(out.dtype if dtype is None else dtype).size == 2
+    except (AttributeError, TypeError, ValueError):
+        return False
+
+
+def names_float64(dtype: Any) -> bool:
+    return isinstance(dtype, str | type | np.dtype) and SPELLINGS.get(dtype) is TYPES["float64"]
 
 
 def checked_out(out: Any, size: Any, holds_floats: bool) -> View:

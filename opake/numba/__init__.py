@@ -5,8 +5,7 @@ type, and then the distribution's parameters. The values are those of `opake.ran
 under ``parallel=True``, ``fastmath=True`` and ``cache=True``. `opake.cuda` has the same functions.
 All of them also run from uncompiled Python, slowly.
 
-A bad parameter raises. Without the GIL, as inside ``prange`` where Numba would lose the error, it
-gives NaN, the lowest int64, or False instead.
+A bad parameter raises, also without the GIL and inside ``prange``.
 
 >>> import numba
 >>> from opake.random import gamma, key

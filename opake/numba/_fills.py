@@ -10,12 +10,12 @@ from opake import _arrays
 from opake._backends.cpu import rows
 from opake._core.checks import MAX_ELEMENTS, integer_between, unsigned64, wrong_type
 from opake._core.keys import RngKey
+from opake._core.lost_errors import KernelError
 from opake._distributions import PUBLIC
 from opake._planning.plan import plan, run
-from opake.exceptions import ConfigurationError, InputTypeError
+from opake.exceptions import InputTypeError
 from opake.numba._hooks import (
     TypingError,
-    can_raise,
     check_number,
     external,
     numba,
@@ -78,11 +78,7 @@ def _filler(name: str) -> _Fill:
         def jitted(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
             # The sum unwraps an optional type, which cannot be cast.
             if np.uint64(start + 0) > np.uint64(MAX_ELEMENTS - out.size):
-                if can_raise():
-                    raise ConfigurationError("start must be from 0 to 2**56 - out.size")
-                for n in range(out.size):  # Numba's `fill` fails on an array without axes
-                    out.flat[n] = np.nan
-                return
+                raise KernelError("start must be from 0 to 2**56 - out.size")
             stride = out.strides[0] if is_strided else out.itemsize
             _fill_row(row_kind, seed, offset, start, out.ctypes.data, out.size, stride)
 

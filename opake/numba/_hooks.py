@@ -1,29 +1,18 @@
 """The only module that uses the low-level hooks of Numba's CPU target."""
 
 import inspect
+import math
 from collections.abc import Callable, Collection
 from typing import Any
 
+from opake._core.lost_errors import KernelError
 from opake._core.optional import require
-from opake.exceptions import ConfigurationError
 
 numba = require("numba", "numba")
 _extending = require("numba.extending", "numba")
 TypingError = numba.TypingError
 
-from opake._backends.llvm.registers import Register, ir  # noqa: E402
-
-
-def _holds_gil(builder: Any) -> Any:
-    kind = ir.FunctionType(ir.IntType(32), [])
-    check = numba.core.cgutils.get_or_insert_function(builder.module, kind, "PyGILState_Check")
-    return builder.trunc(builder.call(check, []), ir.IntType(1))
-
-
-@_extending.intrinsic  # type: ignore[untyped-decorator]
-def can_raise(context: Any) -> Any:
-    """Numba drops an exception inside ``prange``, with the rest of that thread's iterations."""
-    return numba.boolean(), lambda context, builder, *_: _holds_gil(builder)
+from opake._backends.llvm.registers import Register  # noqa: E402
 
 
 def compile_as(
@@ -36,16 +25,15 @@ def compile_as(
     """Make a jitted call of `function` run ``emit(refuse, *registers)``, which gives a `result`.
 
     An integer arrives as 64 bits, an argument named in `reals` as a float64, and one that was left
-    out as None. ``refuse(condition, message)`` raises where the condition holds and `can_raise`.
+    out as None. ``refuse(condition, message)`` raises where the condition holds.
     An argument named in `signed` is refused in that way if it does not fit int64.
     """
     own = inspect.signature(function)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: list[Any]) -> Any:
         def refuse(condition: Register, message: str) -> None:
-            is_heard = condition.new(_holds_gil(builder))
-            with builder.if_then((condition & is_heard).llvm, likely=False):
-                context.call_conv.return_user_exc(builder, ConfigurationError, (message,))
+            with builder.if_then(condition.llvm, likely=False):
+                context.call_conv.return_user_exc(builder, KernelError, (message,))
 
         registers = []
         for n, (name, given) in enumerate(zip(own.parameters, signature.args[1], strict=True)):
@@ -71,7 +59,7 @@ def compile_as(
         # Numba reads a function's own parameters from its code.
         listed = ", ".join([str(p.replace(annotation=p.empty)) for p in own.parameters.values()])
         source = f"lambda {listed}: draw({omitted}, ({', '.join(own.parameters)}))"
-        return eval(source, {"draw": draw, "__name__": __name__})
+        return eval(source, {"draw": draw, "inf": math.inf, "__name__": __name__})
 
     overload(function)(choose)
 

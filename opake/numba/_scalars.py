@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from opake._backends.llvm.flow import replaced_if, when
+from opake._backends.llvm.flow import when
 from opake._backends.llvm.registers import Register
 from opake._backends.llvm.scalars import Call, philox_origin
 from opake._core.checks import MAX_ELEMENTS, integer_between, unsigned64, wrong_type
@@ -66,7 +66,7 @@ def on_host(function: ScalarFunction) -> Callable[..., Any]:
         with when(broken > 0):
             for n, (_, message) in enumerate(function.distribution.record(element).rules):
                 refuse(broken & 1 << n > 0, message)
-        return replaced_if(broken.equals(0), [call.marker()], lambda: [call.value()])[0]
+        return call.value()
 
     draw.__name__ = draw.__qualname__ = function.name
     draw.__doc__ = function.docstring(_EXAMPLE)

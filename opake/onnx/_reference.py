@@ -62,12 +62,15 @@ def _normal(key: RngKey, offset: Any, dtype: Any, values: Settings, *like: Array
     ]
 
 
+def _whole_words(p: Any) -> Any:
+    """A chance as a whole number of words, since the operators never look at further bits."""
+    with np.errstate(all="ignore"):
+        return np.where((p > 0) & (p < 2.0**-20), np.floor(p * 2.0**32) / 2.0**32, p)
+
+
 def _bernoulli(key: RngKey, offset: Any, dtype: Any, values: Settings, p: Array) -> list[Array]:
-    return [
-        bernoulli(
-            key, _shape(values, (p,), offset), p=p.astype(np.float64), dtype=dtype, offset=offset
-        )
-    ]
+    chances = _whole_words(p.astype(np.float64))
+    return [bernoulli(key, _shape(values, (p,), offset), p=chances, dtype=dtype, offset=offset)]
 
 
 def _multinomial(
@@ -90,7 +93,7 @@ def _dropout(
         return [data, np.ones(data.shape, bool)]
     if not 0 <= ratio < 1:
         raise ConfigurationError(f"ratio must lie in [0, 1), not {ratio}")
-    mask = bernoulli(key, _shape(values, (data,), offset), p=1 - ratio, offset=offset)
+    mask = bernoulli(key, _shape(values, (data,), offset), p=_whole_words(1 - ratio), offset=offset)
     working: Any = np.float64 if dtype == np.float64 else np.float32
     with np.errstate(all="ignore"):
         product = data.astype(working) * (mask * working(1 / (1 - ratio)))

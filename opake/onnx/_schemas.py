@@ -14,7 +14,7 @@ from opake._core.checks import MAX_ELEMENTS, integer_between, logical_shape
 from opake._core.dtypes import element_type
 from opake._distributions.normal import normal
 from opake._distributions.uniform import uniform
-from opake._planning.plan import check_rules
+from opake._planning.rules import check_rules
 from opake.exceptions import OpakeError
 from opake.onnx import _operators
 from opake.onnx._graphs import refusal

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from opake._arrays import to_host
+from opake._arrays.ndarrays import lone_value
 from opake._backends.cpu import weighted
 from opake._core.checks import (
     MAX_ELEMENTS,
@@ -14,9 +16,12 @@ from opake._core.checks import (
     flag,
     integer_between,
     logical_shape,
+    refuse_first,
 )
+from opake._core.dtypes import TYPES, ElementType
 from opake._core.eager import eager
 from opake._core.keys import Key, SecretKey
+from opake._core.native import IeeeMode
 from opake._planning.operands import real_array
 from opake.exceptions import ConfigurationError
 from opake.random._draws import integers, uniform
@@ -40,7 +45,7 @@ class WeightedTable:
 
     @eager
     def __init__(self, weights: Any) -> None:
-        self._weights = _scaled(weights)
+        self._weights = _scaled(*real_array(weights, "weights"))
         self._sums = weighted.Replacing(self._weights, expected_samples=2**62)
 
     def __len__(self) -> int:
@@ -50,15 +55,15 @@ class WeightedTable:
         return type(self), (self._weights,)
 
     @eager
-    def sample(self, key: Key, shape: ShapeLike, *, offset: Any = 0) -> NDArray[np.int64]:
+    def sample(self, key: Key, shape: ShapeLike | None = None, *, offset: Any = 0) -> Any:
         """Draw with replacement: ``choice(key, len(self), shape, weights=weights, offset=offset)``.
 
         Parameters
         ----------
         key : RngKey or SecretKey
             The same key always gives the same result.
-        shape : int or tuple of ints
-            The result's shape.
+        shape : int or tuple of ints, optional
+            The result's shape. It defaults to one index, as a NumPy scalar.
         offset : int or array of ints, default 0
             Picks an independent stream. An array's shape goes in front of the result's.
 
@@ -67,6 +72,8 @@ class WeightedTable:
         >>> WeightedTable([0, 3, 0]).sample(key(0), 4).tolist()
         [1, 1, 1, 1]
         """
+        if shape is None:
+            return lone_value(self.sample(key, (), offset=offset))
         samples = uniform(key, shape, dtype="float64", offset=offset)
         self._sums.pick(samples)
         return samples.view(np.int64)
@@ -81,7 +88,7 @@ def choice(
     weights: Any = None,
     replace: bool = True,
     offset: Any = 0,
-) -> NDArray[np.int64]:
+) -> Any:
     """Choose indices from ``range(n)``. A larger sample starts with the smaller one.
 
     Parameters
@@ -91,7 +98,7 @@ def choice(
     n : int
         At most 2**56. Without weights, the cost follows the sample and not `n`.
     shape : int or tuple of ints, optional
-        The sample's. It defaults to one index.
+        The sample's shape. It defaults to one index, as a NumPy scalar.
     weights : array of length `n`, optional
         As for `WeightedTable`, which is quicker for weights that are used again.
     replace : bool, default True
@@ -108,11 +115,19 @@ def choice(
     >>> len(set(choice(key(0), 10**12, 5, replace=False).tolist()))
     5
     """
-    lengths = () if shape is None else logical_shape(shape)
+    chosen = _chosen(
+        key, n, () if shape is None else logical_shape(shape), weights, replace, offset
+    )
+    return lone_value(chosen) if shape is None else chosen
+
+
+def _chosen(
+    key: Key, n: Integer, lengths: tuple[int, ...], weights: Any, replace: bool, offset: Any
+) -> NDArray[np.int64]:
     size, replaces = math.prod(lengths), flag(replace, "replace")
     count = integer_between(n, "n", min(size, 1), MAX_ELEMENTS)
     if weights is not None:
-        return _by_weights(key, count, lengths, _scaled(weights), replaces, offset)
+        return _by_weights(key, count, lengths, weights, replaces, offset)
     if replaces:
         return integers(key, lengths, high=max(count, 1), offset=offset)
     if size > count:
@@ -125,24 +140,43 @@ def choice(
 
 
 def _by_weights(
-    key: Key,
-    n: int,
-    shape: tuple[int, ...],
-    weights: NDArray[np.float64],
-    replace: bool,
-    offset: Any,
+    key: Key, n: int, shape: tuple[int, ...], weights: Any, replace: bool, offset: Any
 ) -> NDArray[np.int64]:
-    size = math.prod(shape)
-    if len(weights) != n:
-        raise ConfigurationError(f"weights must have length n, which is {n}, not {len(weights)}")
-    if not replace and size > (positive := np.count_nonzero(weights.view(np.int64))):
+    size, (given, element) = math.prod(shape), real_array(weights, "weights")
+    scaled = _scaled(given, element)
+    if len(scaled) != n:
+        raise ConfigurationError(f"weights must have length n, which is {n}, not {len(scaled)}")
+    samples = uniform(key, shape, dtype="float64", offset=offset)
+    if replace or not size:
+        weighted.pick(scaled, samples, True)
+    elif size <= _count_well_scaled(scaled):
+        for sample in samples.reshape(-1, size):
+            weighted.pick(scaled, sample, False)
+    else:
+        with IeeeMode():
+            _pick_in_rounds(to_host(given, "weights").astype(float), samples.reshape(-1, size))
+    return samples.view(np.int64)
+
+
+def _count_well_scaled(scaled: NDArray[np.float64]) -> int:
+    """While one of these weights is left, those that the scaling rounded away cannot matter."""
+    return int(np.count_nonzero(scaled >= 2.0**-800))
+
+
+def _pick_in_rounds(weights: NDArray[np.float64], samples: NDArray[np.float64]) -> None:
+    """For weights too far apart for one scale: the rest are scaled again as the large ones go."""
+    size, positive = samples.shape[1], np.count_nonzero(weights)
+    if size > positive:
         raise ConfigurationError(
             f"shape asks for {size} distinct indices, but only {positive} weights are positive"
         )
-    samples = uniform(key, shape, dtype="float64", offset=offset)
-    for sample in [samples] if replace or not size else samples.reshape(-1, size):
-        weighted.pick(weights, sample, replace)
-    return samples.view(np.int64)
+    for sample in samples:
+        left = weights.copy()
+        while sample.size:
+            scaled = _scaled(left, TYPES["float64"])
+            picks, sample = np.split(sample, [_count_well_scaled(scaled)])
+            weighted.pick(scaled, picks, False)
+            left[picks.view(np.int64)] = 0
 
 
 def _dealt(key: Key, n: int, size: int, offset: Any) -> NDArray[np.int64]:
@@ -157,14 +191,17 @@ def _dealt(key: Key, n: int, size: int, offset: Any) -> NDArray[np.int64]:
     return picks
 
 
-def _scaled(weights: object) -> NDArray[np.float64]:
+def _scaled(array: NDArray[Any], element: ElementType) -> NDArray[np.float64]:
     """A copy, scaled by a power of two so that no sum overflows or is subnormal."""
-    array, element = real_array(weights, "weights")
     if array.ndim != 1 or array.size == 0:
         raise ConfigurationError(
             f"weights must have one axis and not be empty, not shape {array.shape}"
         )
     scaled = weighted.scaled(array, element)
     if scaled is None:
-        raise ConfigurationError("weights must be finite, not negative and not all zero")
+        values = to_host(array, "weights")
+        refuse_first(
+            ~(np.isfinite(values) & (values >= 0)), values, "weights", "be finite and not negative"
+        )
+        raise ConfigurationError("weights must not be all zero, and must fit float64")
     return scaled

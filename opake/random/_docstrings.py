@@ -18,7 +18,8 @@ shape : int or tuple of ints, optional
     It defaults to `out`'s, or else to the first.
 offset : int or array of ints, default 0
     Picks one of the key's 2**64 independent streams. An array's shape goes in front of the
-    result's, and row ``r`` equals the call with ``offset[r]``.
+    result's, and row ``r`` equals the call with ``offset[r]``. To pair offsets with the rows of a
+    parameter, give one row's `shape`.
 region : slice or tuple of slices, optional
     Draw only this part of the logical array, at the cost of that part alone. Array parameters
     broadcast against the part, not against the whole.
@@ -30,7 +31,7 @@ device : {{"cpu", "cuda", "cuda:N"}}, optional
 Returns
 -------
 array
-    `out`, a new NumPy array, or a new CUDA array.
+    `out`, a new NumPy array, or a new CUDA array. With no `shape`, a lone value is a NumPy scalar.
 
 {examples}
 """

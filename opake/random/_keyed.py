@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opake import _arrays
+from opake._arrays.ndarrays import lone_value
 from opake._core.checks import ShapeLike
 from opake._core.distribution import Distribution
 from opake._core.eager import eager
@@ -58,9 +59,9 @@ def keyed(distribution: Distribution) -> Callable[..., Any]:
     ) -> Any:
         values = _parameter_values(distribution, parameters)
         view = None if out is None else _arrays.writable(out, "out", device)
-        return run(
-            plan(distribution, values, key, shape, dtype, offset, region, view), view, device
-        )
+        planned = plan(distribution, values, key, shape, dtype, offset, region, view)
+        result = run(planned, view, device)
+        return lone_value(result) if shape is None and out is None else result
 
     name_after(distribution, draw)
     draw.__doc__ = docstring(distribution)

@@ -1,13 +1,16 @@
 """Token sampling: one class for each row of logits (docs/spec/sampling.md)."""
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from opake._arrays import to_host
+from opake._arrays.ndarrays import lone_value
 from opake._backends.cpu import sampling
-from opake._core.checks import check_size, classes_of, common_shape
+from opake._core.checks import check_size, classes_of, common_shape, item_name, refuse_first
 from opake._core.dtypes import TYPES
 from opake._core.eager import eager
 from opake._core.keys import Key, source_of
@@ -30,12 +33,12 @@ def sample_logits(
     temperature: Any = 1,
     top_k: Any = None,
     top_p: Any = None,
-) -> NDArray[np.int64]:
-    """Choose one class for each row, whatever else is in the batch.
+) -> Any:
+    """Choose one class for each row of logits.
 
-    The class is the argmax, in float64, of ``logits / temperature`` plus
-    ``gumbel(key, classes, dtype="float64", offset=offset)``, over the classes that `top_k` and
-    `top_p` keep. Noise in the logits' last bits therefore seldom changes it.
+    The class is the argmax, in float64, of ``logits / temperature`` plus the row's Gumbel noise,
+    over the classes that `top_k` and `top_p` keep. Noise in the logits' last bits therefore seldom
+    changes it.
 
     Parameters
     ----------
@@ -46,8 +49,9 @@ def sample_logits(
         included. ``-inf`` is never chosen. NaN, ``+inf`` and a row of nothing but ``-inf`` are
         errors.
     offset : int or array of ints, default 0
-        Each row's stream. Rows with one offset get the same noise, so give every request and
-        position its own. It broadcasts against the rows, as the next three do.
+        Under one number, the noise is ``gumbel(key, (*rows, classes), offset=offset)``. An array
+        gives each row a stream of its own, so that its class does not depend on the batch. It
+        broadcasts against the rows, as the next three do.
     temperature : float or array, default 1
         Not negative. 0 chooses the first of the largest logits.
     top_k : int or array of ints, optional
@@ -58,6 +62,7 @@ def sample_logits(
     Returns
     -------
     ndarray of int64
+        For a single row, a NumPy scalar.
 
     Examples
     --------
@@ -74,12 +79,16 @@ def sample_logits(
     with IeeeMode():
         settings = _settings(offset, temperature, top_k, top_p, classes)
     shapes = {name: each.shape for name, each in settings.items() if each.ndim}
-    rows = common_shape({"logits' rows": scores.shape[:-1], **shapes})
+    shapes = {"logits' rows": scores.shape[:-1], **shapes}
+    rows = common_shape(shapes)
+    _check_no_column(shapes, rows)
     check_size((*rows, classes), "the rows followed by the classes,")
 
     requests = np.empty(rows, sampling.ROW_FIELDS)
     for name, values in settings.items():
         requests[name] = values
+    numbers = np.arange(requests.size).reshape(rows)
+    requests["start"] = 0 if "offset" in shapes else numbers * classes
     *strides, class_stride = broadcast_strides(scores, len(rows) + 1)
     distances = np.zeros((), np.int64)
     for length, stride in zip(rows, strides, strict=True):
@@ -91,7 +100,18 @@ def sample_logits(
         wide = TYPES["float64"]
         sampling.BestClasses(source, gumbel, wide, scores, class_stride, requests, chosen).run()
         _check_rows(chosen)
-    return chosen
+    return lone_value(chosen)
+
+
+def _check_no_column(shapes: dict[str, tuple[int, ...]], rows: tuple[int, ...]) -> None:
+    """A setting shaped like the logits, as (B, 1), would silently be crossed with the B rows."""
+    for (name, shape), (other, own) in itertools.permutations(shapes.items(), 2):
+        is_column = len(shape) == len(own) + 1 and shape[-1] == 1 and own and shape[0] == own[0]
+        if is_column and (rows not in shapes.values() or math.prod(rows) == 1):
+            raise ConfigurationError(
+                f"{name} has shape {shape} and {other} {own}, so the call is ambiguous. Drop the "
+                f"last axis of the first to pair them, or broadcast it to {rows} to cross them"
+            )
 
 
 def _settings(
@@ -99,12 +119,11 @@ def _settings(
 ) -> dict[str, NDArray[Any]]:
     heat, share = _reals(temperature, "temperature"), _reals(1 if top_p is None else top_p, "top_p")
     counts = whole_numbers(classes if top_k is None else top_k, "top_k")
-    if not ((heat >= 0) & (heat < np.inf)).all():
-        raise ConfigurationError("temperature must be finite and not negative")
-    if not ((share > 0) & (share <= 1)).all():
-        raise ConfigurationError("top_p must lie in (0, 1]")
-    if np.any(counts < 1):
-        raise ConfigurationError("top_k must be at least 1; None keeps every class")
+    refuse_first(
+        ~((heat >= 0) & (heat < np.inf)), heat, "temperature", "be finite and not negative"
+    )
+    refuse_first(~((share > 0) & (share <= 1)), share, "top_p", "lie in (0, 1]")
+    refuse_first(counts < 1, counts, "top_k", "be at least 1, or None to keep every class")
     return {
         "offset": np.asarray(offsets(offset)).astype(np.uint64),
         "temperature": heat,
@@ -122,7 +141,7 @@ def _reals(value: object, name: str) -> NDArray[np.float64]:
 def _check_rows(chosen: NDArray[np.int64]) -> None:
     lowest = chosen.min()
     if lowest < sampling.BAD_ROW:
-        raise MemoryError("there is no memory for so large a top_k")
+        raise MemoryError("there is no memory for so long a row of logits")
     if lowest < 0:
-        where = np.argwhere(chosen < 0)[0].tolist() or ""
-        raise ConfigurationError(f"logits{where} holds NaN or +inf, or nothing but -inf")
+        row = item_name("logits", np.argwhere(chosen < 0)[0].tolist())
+        raise ConfigurationError(f"{row} holds NaN or +inf, or nothing but -inf")

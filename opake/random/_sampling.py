@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from opake._arrays.ndarrays import lone_value
 from opake._backends.cpu import sampling
 from opake._core.checks import (
     MAX_ELEMENTS,
@@ -14,13 +15,14 @@ from opake._core.checks import (
     check_size,
     classes_of,
     integer_between,
+    item_name,
     logical_shape,
 )
 from opake._core.eager import eager
 from opake._core.keys import Key, SecretKey, source_of
 from opake._core.views import stored_shape
 from opake._planning.operands import array_operand, real_array
-from opake._planning.selection import Region, offsets, positions_in
+from opake._planning.selection import Region, check_unambiguous, offsets, positions_in
 from opake.exceptions import ConfigurationError
 from opake.random._draws import bits, uniform
 from opake.random._sorted_orders import check_sortable, sorted_order
@@ -32,7 +34,7 @@ _LARGEST_SORTED = 256
 @eager
 def permutation(
     key: Key, n: Integer, *, offset: Any = 0, region: Region | ArrayLike | None = None
-) -> NDArray[np.int64]:
+) -> Any:
     """Shuffle ``range(n)``, with random access to the result.
 
     Parameters
@@ -52,6 +54,7 @@ def permutation(
     Returns
     -------
     ndarray of int64
+        For one position, a NumPy scalar.
 
     Examples
     --------
@@ -72,20 +75,20 @@ def permutation(
         return np.empty(shape, np.int64)
     streams = streams.reshape(-1)  # NumPy iterates over 32 axes at most.
     if count <= _LARGEST_SORTED:
-        return permutation(key, count, offset=streams).take(positions, -1).reshape(shape)
+        return lone_value(
+            permutation(key, count, offset=streams).take(positions, -1).reshape(shape)
+        )
     result = np.empty(shape, np.int64)
     for stream, row in zip(streams, result.reshape(streams.size, -1), strict=True):
         if isinstance(key, SecretKey):  # the network is not cryptographic
             sorted_order(key, count, int(stream), positions, row)
         else:
             sampling.Permute(source, int(stream) % 2**64, count, positions, row).run()
-    return result
+    return lone_value(result)
 
 
 @eager
-def categorical(
-    key: Key, logits: Any, shape: ShapeLike | None = None, *, offset: Any = 0
-) -> NDArray[np.int64]:
+def categorical(key: Key, logits: Any, shape: ShapeLike | None = None, *, offset: Any = 0) -> Any:
     """Draw class indices with probabilities ``softmax(logits)`` over the last axis.
 
     Each row of logits is summed once, and each sample is then a binary search.
@@ -98,13 +101,15 @@ def categorical(
         Log-probabilities, up to a constant. ``-inf`` is never chosen. NaN, ``+inf`` and a row of
         nothing but ``-inf`` are errors.
     shape : int or tuple of ints, optional
-        The result's shape, to which ``logits.shape[:-1]`` must broadcast. It defaults to that.
+        What follows the offsets' shape in the result's. It defaults to ``logits.shape[:-1]``,
+        which must broadcast to the result. So ``shape=()`` pairs each row with its own offset.
     offset : int or array of ints, default 0
         Picks an independent stream. An array's shape goes in front of the result's.
 
     Returns
     -------
     ndarray of int64
+        With no `shape`, a lone class is a NumPy scalar.
 
     Examples
     --------
@@ -117,13 +122,18 @@ def categorical(
     classes_of(scores.shape, "logits")
     lengths = batch = scores.shape[:-1]
     if shape is not None:
-        check_broadcast("logits' batch shape", batch, lengths := logical_shape(shape))
+        lengths = logical_shape(shape)
+    if batch:
+        rows = () if type(offset) is int else np.shape(offset := offsets(offset))
+        if shape is None:
+            check_unambiguous(rows, {"logits without its classes": batch}, batch)
+        check_broadcast("logits' batch shape", batch, rows + lengths)
     # Each class is written over the uniform that picks it.
     samples = uniform(key, lengths, dtype="float64", offset=offset)
     picked = sampling.pick_classes(scores, element, samples)
     if isinstance(picked, int):
-        row = np.unravel_index(picked, stored_shape(array_operand(scores))[:-1])
-        raise ConfigurationError(
-            f"logits{[*map(int, row)] or ''} holds NaN or +inf, or nothing but -inf"
+        row = item_name(
+            "logits", np.unravel_index(picked, stored_shape(array_operand(scores))[:-1])
         )
-    return picked
+        raise ConfigurationError(f"{row} holds NaN or +inf, or nothing but -inf")
+    return picked if shape is not None or picked.ndim else picked[()]

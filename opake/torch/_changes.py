@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from opake import _arrays
@@ -20,6 +21,7 @@ from opake.torch._draws import check_broadcasts, parameter_value, times_normals,
 from opake.torch._operators import Arguments, batch_first, define
 
 _FLOAT_TYPES = [getattr(torch, name) for name in FLOATS]
+_NUMBERS = float, int, np.float64
 _DROPPED_BITS = {torch.float16: 13, torch.bfloat16: 16}
 _READERS = {
     name: _eager.reader_for(DISTRIBUTIONS[name])
@@ -32,8 +34,8 @@ def dropout(
 ) -> torch.Tensor:
     """Zero each element with chance `p`, and scale the others by ``1 / (1 - p)``, in one pass.
 
-    The values are those of opake's ONNX ``Dropout``, whose mask is ``bernoulli(key, x.shape,
-    p=1 - p, offset=offset)``. The backward pass draws the mask again, so none is saved.
+    The values are those of opake's ONNX ``Dropout``, which keeps an element if its word of `bits`
+    is below ``floor((1 - p) * 2**32)``. The backward pass draws the mask again, so none is saved.
 
     Parameters
     ----------
@@ -56,7 +58,7 @@ def dropout(
     >>> dropout(key(0), torch.ones(100), 0.5, offset=7).unique().tolist()
     [0.0, 2.0]
     """
-    if training is True and type(p) in (float, int) and _eager.is_unobserved(key):
+    if training is True and type(p) in _NUMBERS and _eager.is_unobserved(key):
         changed = _eagerly(dropout, key, x, offset, p)
         if changed is not None:
             return changed
@@ -100,7 +102,7 @@ def add_normal(
     True
     """
     copies, result = inplace is not False and flag(inplace, "inplace"), None
-    if type(std) in (float, int) and _eager.is_unobserved(key):
+    if type(std) in _NUMBERS and _eager.is_unobserved(key):
         result = _eagerly(add_normal, key, values, offset, std)
     if result is None:
         stream = _stream(key, offset, values, "values")

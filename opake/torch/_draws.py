@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from opake import _arrays
 from opake._backends import dispatch
@@ -13,8 +14,8 @@ from opake._core.dtypes import TYPES, element_type
 from opake._core.keys import RngKey
 from opake._core.native import prefer_huge_pages
 from opake._distributions import PUBLIC
-from opake._planning.plan import check_type, plan
-from opake._planning.selection import select
+from opake._planning.plan import NO_KEY, check_type, plan
+from opake._planning.selection import ambiguity, select
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random._docstrings import docstring
 from opake.random._keyed import name_after
@@ -188,6 +189,7 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
         distribution.types[0],
     )
     read = _eager.reader_for(distribution)
+    has_location = bool(distribution.locations)
     defaults = {each.name: each.default for each in distribution.parameters}
     reals = [each.name for each in distribution.parameters if each.kind == "real"]
 
@@ -227,12 +229,16 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
             lengths = _lengths(shape)
         else:
             lengths = _common_shape(tensors) if out is None else list(out.shape[len(rows) :])
+            if rows and out is None:
+                _check_unambiguous(rows, dict(zip(defaults, operands[::2], strict=True)), lengths)
         picked = []
         if region is not None:
             part, start, steps = select(tuple(lengths), region)
             lengths, picked = list(part), [start, *steps]
         if dtype is None:
             dtype = default_type if out is None else out.dtype
+            if out is None and has_location and not torch.compiler.is_compiling():
+                _check_precision(distribution, defaults | parameters)
         # A list became a tensor on the host, which says nothing of where the result belongs.
         placed = [each for each in (offset, *parameters.values()) if isinstance(each, torch.Tensor)]
         where = _device(device, placed if out is None else [out])
@@ -248,6 +254,33 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
     draw.__doc__ = docstring(distribution, _DOCSTRING.replace("GRADIENTS", f"{carried} gradients."))
     name_after(distribution, draw)
     return draw
+
+
+def _check_unambiguous(
+    rows: list[int], parameters: dict[str, torch.Tensor | None], common: list[int]
+) -> None:
+    """Lengths may be symbols here, and comparing those must not add a guard."""
+    for name, tensor in parameters.items():
+        if tensor is not None and tensor.ndim >= len(rows):
+            pairs = zip(rows, tensor.shape, strict=False)
+            if all([statically_known_true(own == other) for own, other in pairs]):  # noqa: C419
+                raise ambiguity(name, tuple(rows), tuple(tensor.shape), tuple(common))
+
+
+def _check_precision(distribution: Distribution, given: dict[str, Any]) -> None:
+    """The operator is always told a type, so it cannot know that the caller chose none."""
+    locations = [given[name] for name in distribution.locations]
+    if all(_is_zero_or_narrow(each) for each in locations):
+        return
+    tensors = [each for each in given.values() if isinstance(each, torch.Tensor)]
+    if not tensors or (_eager.has_values() and not any(each.is_meta for each in tensors)):
+        plan(distribution, list(given.values()), NO_KEY)
+
+
+def _is_zero_or_narrow(location: Any) -> bool:
+    if isinstance(location, torch.Tensor):
+        return location.is_floating_point() and location.itemsize < 8
+    return type(location) in (int, float) and location == 0
 
 
 def _is_for_the_cpu(device: object, out: object) -> bool:

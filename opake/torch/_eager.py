@@ -17,13 +17,21 @@ def is_unobserved(key: object) -> bool:
 
     A secret key is left to the operator too, which refuses it.
     """
-    return type(key) is RngKey and not (
-        torch.compiler.is_compiling()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
+    return (
+        type(key) is RngKey
+        and not torch.compiler.is_compiling()
+        and has_values()
+        and not torch._C._is_torch_function_mode_enabled()
+        and not torch._C._autograd._profiler_enabled()
+    )
+
+
+def has_values() -> bool:
+    """Whether tensors here are what they seem, and not a tracer's or a transform's stand-ins."""
+    return not (
+        torch._C._len_torch_dispatch_stack()
         or torch._C._are_functorch_transforms_active()
         or torch._C._get_tracing_state()
-        or torch._C._autograd._profiler_enabled()
     )
 
 

@@ -15,7 +15,7 @@ from opake._core.eager import eager
 from opake._core.keys import Key, source_of
 from opake.distributed import fill_dtensor
 from opake.exceptions import ConfigurationError, InputTypeError
-from opake.random import fold_in
+from opake.random import fold_in, uniform
 from opake.torch._default_init import Law, default_law, has_own_rule
 
 _Module = TypeVar("_Module", bound=nn.Module)
@@ -109,10 +109,15 @@ class _Entry:
         (draw, parameters), layer = self.default(), self._owners[-1]
         if self.parameter.is_meta:
             return
-        if isinstance(self.parameter, DTensor):
-            fill_dtensor(draw, key, self.parameter, **parameters)
+        # A 16-bit uniform has few levels and a low mean, so it is drawn in float32 and rounded.
+        is_narrow = draw is uniform and self.parameter.itemsize == 2
+        out = torch.empty_like(self.parameter, dtype=torch.float32) if is_narrow else self.parameter
+        if isinstance(out, DTensor):
+            fill_dtensor(draw, key, out, **parameters)
         else:
-            draw(key, out=self.parameter, **parameters)
+            draw(key, out=out, **parameters)
+        if is_narrow:
+            self.parameter.copy_(out)
         if isinstance(layer, _NormBase):
             layer.reset_running_stats()
 

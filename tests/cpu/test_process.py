@@ -296,12 +296,19 @@ def test_an_output_past_2_to_the_32_elements_needs_no_other_memory():
     assert run(script) == f"True {expected.tolist()}"
 
 
-def test_a_signal_stops_a_row_of_very_many_classes():
-    script = """
+@pytest.mark.parametrize(
+    "call",
+    [
+        "categorical(key(0), np.broadcast_to(0.0, 2**50))",
+        "sample_logits(key(0), np.broadcast_to(0.0, 2**32))",
+    ],
+)
+def test_a_signal_stops_a_row_of_very_many_classes(call):
+    script = f"""
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_REAL, 0.05)
     try:
-        opake.random.categorical(key(0), np.broadcast_to(0.0, 2**50))
+        opake.random.{call}
     except KeyboardInterrupt:
         print("stopped")
     """

@@ -16,7 +16,7 @@ _FORMS = {
 def contiguous_variants():
     variants = [
         Variant(draw, stored_type(draw, TYPES[dtype]), form)
-        for draw, dtype in [*TUNED_ROWS, ("wide_integers", "int64")]
+        for draw, dtype in [*TUNED_ROWS, ("wide_integers", "int64"), ("rare_bernoulli", "bool")]
         for form in _FORMS.get(draw, ["scaled"])
     ]
     shifted = [("bits", "uint64"), ("uniform", "float64")]

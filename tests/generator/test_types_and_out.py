@@ -37,7 +37,10 @@ def test_the_tuned_draws_do_too(dtype):
         return getattr(opake.default_rng(key(5)), method)(*arguments, 40, dtype=dtype)
 
     index = np.arange(40)
-    assert_same_bits(drawn("uniform", -1, 2), reference.uniform(5, 0, index, dtype, -1, 2))
+    uniforms, working = drawn("uniform", -1, 2), dtype if dtype == "float64" else "float32"
+    assert_same_bits(
+        uniforms, reference.uniform(5, 0, index, working, -1, 2).astype(uniforms.dtype)
+    )
     assert_same_bits(drawn("normal", 1, 2), reference.normal(5, 0, index, dtype, 1, 2))
     assert_same_bits(drawn("exponential", 2), reference.exponential(5, 0, index, dtype, 2))
     wide, narrow = (

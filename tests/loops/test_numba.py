@@ -75,10 +75,33 @@ def test_a_parallel_loop_takes_defaults_keywords_and_any_numbers():
     assert_same_bits(counts, expected)
     assert_same_bits(normals, [reference.normal(*place), reference.normal(*place, std=2)])
 
-    # An exception would be lost here, along with the rest of its thread's iterations.
-    rates[200], expected[200], counts[:] = -1, -(2**63), 0
-    fill(rates, counts, normals)
-    assert_same_bits(counts, expected)
+
+@pytest.mark.parametrize("options", [{}, {"nogil": True}, {"nogil": True, "fastmath": True}])
+def test_bad_rates_raise_and_do_not_cancel(options):
+    @njit(**options)
+    def total(rates):
+        return sum([draws.poisson_int64(0, 0, i, rates[i]) for i in range(len(rates))])
+
+    for rates in [5, -1, np.nan, 5], [5, np.nan]:
+        with pytest.raises(ConfigurationError, match="lam"):
+            total(np.array(rates))
+
+
+def test_a_bad_rate_is_loud_on_any_thread_of_a_parallel_loop():
+    @njit(parallel=True, fastmath=True)
+    def fill(rates, counts):
+        for i in prange(len(rates)):
+            counts[i] = draws.poisson_int64(0, 0, i, rates[i])
+
+    counts = np.empty(1000, np.int64)
+    for bad in [0], [500], [999], [0, 999]:
+        rates = np.ones(1000)
+        rates[bad] = np.nan
+        # Numba wraps what the calling thread's own share raises.
+        with pytest.raises((ConfigurationError, SystemError)) as raised:
+            fill(rates, counts)
+        assert "lam must" in str(raised.value.__cause__ or raised.value)
+        fill(np.ones(1000), counts)
 
 
 def test_a_block():

@@ -117,6 +117,8 @@ def assert_everywhere(model, feeds, expected, levels=LEVELS):
 
 def expected_draw(name, seed, offset, shape, dtype="float32", **parameters):
     draw = getattr(reference, name)
+    if name == "bernoulli":  # The operators compare one word alone.
+        parameters["p"] = np.floor(np.asarray(parameters["p"], np.float64) * 2**32) / 2**32
     values = draw(seed % 2**64, offset, reference.indices(shape), dtype, **parameters)
     return np.asarray(values).astype(numpy_type(dtype))
 

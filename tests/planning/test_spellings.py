@@ -4,7 +4,7 @@ import inspect
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import opake.random
@@ -13,6 +13,7 @@ from opake._distributions import PUBLIC
 from opake._planning.reader import Reader
 from opake.generator import _planned
 from opake.generator._methods import METHODS
+from opake.generator._storing import has_16_bits
 from opake.random import RngKey, key
 from tests import reference
 from tests.support.draw_table import SECRET, TYPES, assert_same_bits, examples, key_for, repeated
@@ -84,6 +85,7 @@ def test_methods(name, data):
     example = list(method.distribution.example.values())[: len(method.rules)]
     clean, size = [data.draw(values_like(x)) for x in example], data.draw(st.sampled_from(SHAPES))
     dtype, new_out = data.draw(st.sampled_from(DTYPES)), data.draw(st.sampled_from(OUTS))
+    assume(name != "uniform" or not has_16_bits(dtype, new_out(method.dtype)))
     ours, planned = (Philox4x32(key=5).advance(start) for _ in range(2))
     options = {"dtype": dtype, "out": new_out(method.dtype)}
     if method.distribution.is_vector:

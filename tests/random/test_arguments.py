@@ -63,7 +63,8 @@ def test_shape_comes_from_out_or_from_the_parameters():
 
 def test_each_offsets_row_has_the_parameters_shape():
     expected = reference.normal(11, [[0], [1], [2]], range(3), mean=[0, 10, 20])
-    assert_same_bits(normal(KEY, mean=[0, 10, 20], offset=[0, 1, 2]), expected)
+    assert_same_bits(normal(KEY, 3, mean=[0, 10, 20], offset=[0, 1, 2]), expected)
+    assert_same_bits(normal(KEY, mean=[0, 10, 20], offset=[0, 1]), expected[:2])
 
 
 def test_out_may_also_be_a_parameter_or_the_offsets():

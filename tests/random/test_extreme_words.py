@@ -75,10 +75,20 @@ def test_a_16_bit_uniform_has_few_levels_and_a_low_mean(dtype, levels):
     assert lost == pytest.approx(1 / levels, rel=0.01)
 
 
-def test_a_chance_below_2_to_the_minus_32_is_none(isa):
-    assert elements_of(ZEROS, bernoulli, "bool", p=2.0**-32).all()
-    assert not elements_of(ZEROS, bernoulli, "bool", p=np.nextafter(2.0**-32, 0)).any()
-    assert not elements_of((1, 1, 1, 1), bernoulli, "bool", p=1.9 * 2.0**-32).any()
+@pytest.mark.parametrize("word", [0, 1, 2**12 - 1, 2**12])
+def test_a_word_that_ties_with_a_rare_chance_decides_on_further_bits(word, isa):
+    seed, offset, block = place_of((word,) * 4)
+    fellows = reference.block(seed, offset, block + 2**56)
+    for fraction in (0, 0.2, 0.43, 0.8, 1 - 2**-20):
+        expected = (fellows < fraction * 2**32) & (word < 2**12)
+        p = (word + fraction) * 2.0**-32
+        for chance in p, np.full(4, p):
+            assert_same_bits(elements_of((word,) * 4, bernoulli, "bool", p=chance), expected)
+        assert_same_bits(elements_of((word,) * 4, bernoulli, "f4", p=p), expected.astype("f4"))
+        long = bernoulli(
+            key(seed), 2**56, p=p, offset=offset, region=slice(4 * block - 999, 4 * block + 999)
+        )
+        assert_same_bits(long[999:1003], expected)
 
 
 def test_certain_coins_are_certain(isa):

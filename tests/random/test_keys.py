@@ -11,7 +11,11 @@ from opake.random import RESERVED_TAGS, RngKey, fold_in, key, normal, random_key
 from tests import reference
 from tests.support.draw_table import seeds
 
-foldable = st.integers(-(2**127), 2**127 - 1) | st.text()
+foldable = (
+    st.integers(-(2**300), 2**300)
+    | st.sampled_from([2**127, -(2**127) - 1, 2**128 - 1])
+    | st.text()
+)
 
 
 def test_a_key_is_an_immutable_value():
@@ -81,8 +85,6 @@ def test_other_types_are_refused(value):
         (lambda: split(key(0), 0), "num"),
         (lambda: split(key(0), 2**20 + 1), "fold_in"),
         (lambda: fold_in(key(0)), "data"),
-        (lambda: fold_in(key(0), 2**127), "128"),
-        (lambda: fold_in(key(0), -(10**5000)), "128"),
         (lambda: fold_in(key(0), "\ud800"), "UTF-8"),
     ],
 )

@@ -6,7 +6,8 @@ from tests.reference import closed_forms
 from tests.reference.stream import indices
 
 
-def sample_logits(seed, offset, logits, temperature=1, top_k=None, top_p=1):
+@np.errstate(over="ignore")
+def sample_logits(seed, offset, logits, temperature=1, top_k=None, top_p=1, start=0):
     """For one row. Its weights are NumPy's, which matters only on the very edge of the nucleus."""
     logits = np.asarray(logits, float)
     order = np.argsort(-logits, kind="stable")[:top_k]
@@ -16,9 +17,10 @@ def sample_logits(seed, offset, logits, temperature=1, top_k=None, top_p=1):
     before = np.cumsum(weights) - weights
     kept = np.sort(order[before < top_p * weights.sum()] if top_p < 1 else order)
     noise = closed_forms.DRAWS["gumbel"](
-        seed, offset, indices(len(logits)), "float64", loc=0.0, scale=1.0
+        seed, offset, start + indices(len(logits)), "float64", loc=0.0, scale=1.0
     )
-    return kept[np.argmax((logits / temperature + noise)[kept])]
+    origin = 0 if abs(logits.max() / temperature) < 2**24 else logits.max()
+    return kept[np.argmax(((logits - origin) / temperature + noise)[kept])]
 
 
 DRAWS = {"sample_logits": sample_logits}

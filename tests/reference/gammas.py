@@ -33,7 +33,9 @@ def standard_gamma(pairs, a):
 
 @draws("float32", scale=1)
 def gamma(pairs, dtype, a, scale):
-    return standard_gamma(pairs, a) * scale
+    standard = standard_gamma(pairs, a)
+    rescued = raised_gamma(pairs, a) * exp(log_boost(pairs, a) + ln(np.maximum(scale, 4)))
+    return np.where((a < 1) & (standard < 2.0**-1022) & (scale > 4), rescued, standard * scale)
 
 
 DRAWS = {"gamma": gamma}

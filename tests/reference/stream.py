@@ -27,6 +27,9 @@ def fold_in(seed, value):
     def record(item):
         if isinstance(item, str):
             return b"s" + item.encode() + b"|"
+        if not -(2**127) <= item < 2**127:
+            size = abs(item).bit_length() // 8 + 1
+            return b"l" + (item % 256**size).to_bytes(size, "little") + b"|"
         return b"i" + (item % 2**128).to_bytes(16, "little") + b"|"
 
     if isinstance(seed, bytes):
@@ -105,7 +108,12 @@ def uniform(seed, offset, index, dtype="float32", low=0, high=1):
 
 
 def bernoulli(seed, offset, index, dtype="bool", *, p):
-    coins = word(seed, offset, index) < np.floor(np.asarray(p, np.float64) * 2**32)
+    scaled, first = np.asarray(p, np.float64) * 2**32, word(seed, offset, index)
+    coins = first < np.floor(scaled)
+    if np.any(ties := (scaled < 2**12) & (first == np.floor(scaled))):
+        blocks = u64(index) // 4 + np.uint64(2**56)
+        fellows = np.choose((u64(index) % 4).astype(int), block(seed, offset, blocks))
+        coins = coins | ties & (fellows < np.floor(scaled % 1 * 2**32))
     return coins.astype("float32" if dtype == "bfloat16" else dtype)
 
 

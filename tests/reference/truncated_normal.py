@@ -47,7 +47,7 @@ def _inverted(pair, a, b):
     return np.where(below < above, -wide_quantile(below), wide_quantile(above))
 
 
-@draws("float32", mean=0, std=1)
+@draws("float32", low=-np.inf, high=np.inf, mean=0, std=1)
 def truncated_normal(pairs, dtype, low, high, mean, std):
     a, b, width = _sigmas(low, mean, std), _sigmas(high, mean, std), _sigmas(high, low, std)
     near = np.maximum(a, -b)

@@ -75,7 +75,9 @@ def _binomial_split(pairs, count, left, right):
 @np.errstate(all="ignore")
 def multinomial(seed, offset, index, dtype="int64", *, n, pvals):
     rounding = {"float32": 2**-21, "float16": 2**-10, "bfloat16": 2**-7}
-    tolerance = rounding.get(np.asarray(pvals).dtype.name, 2**-50)
+    name, classes = np.asarray(pvals).dtype.name, np.shape(pvals)[-1]
+    summed = classes * (2**-24 if name in rounding else 2**-53)
+    tolerance = max(rounding.get(name, 2**-50), min(summed, 2**-7))
     shape, pairs, chances, n = _rows(seed, offset, index, pvals, n)
     total = lost = np.zeros(len(chances))
     for chance in chances.T[:-1]:

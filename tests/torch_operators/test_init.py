@@ -100,3 +100,10 @@ def test_running_statistics_are_reset_in_a_layer_without_parameters():
     assert (layer.running_mean.tolist(), layer.running_var.tolist()) == ([0] * 3, [1] * 3)
     with pytest.raises(ConfigurationError, match="running_mean is lazy"):
         init_(nn.LazyBatchNorm1d(affine=False), key(0))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_16_bit_weights_are_the_float32_ones_rounded(dtype):
+    narrow = init_(nn.Linear(512, 512, dtype=dtype), KEY).weight
+    assert narrow.equal(init_(nn.Linear(512, 512), KEY).weight.to(dtype))
+    assert stats.ttest_1samp(narrow.detach().double().ravel(), 0).pvalue > 1e-3

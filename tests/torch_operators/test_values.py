@@ -160,7 +160,7 @@ def test_a_meta_argument_cannot_make_a_real_result(call, name):
 
 def test_a_list_does_not_choose_the_device():
     with torch.device("meta"):
-        assert ops.normal(key(0), std=[1, 2], offset=[3, 4]).is_meta
+        assert ops.normal(key(0), std=[1, 2], offset=[3, 4, 5]).is_meta
 
 
 def test_help_shows_a_draws_own_parameters():

@@ -20,13 +20,13 @@ cnp.import_array()
 cdef class Torch:
     """The parts of torch that are used here, since looking them up costs as much as calling them."""
 
-    cdef object Tensor, Parameter, is_grad_enabled, forward_ad, tracing_state, increment_version
+    cdef object Tensor, Parameter, is_grad_enabled, forward_ad, tracing_state, dispatch_modes, increment_version
     cdef dict elements
 
     def __init__(self, module):
         self.Tensor, self.Parameter, self.elements = module.Tensor, module.nn.Parameter, {}
         self.is_grad_enabled, self.forward_ad = module.is_grad_enabled, module.autograd.forward_ad
-        self.tracing_state = module._C._get_tracing_state
+        self.tracing_state, self.dispatch_modes = module._C._get_tracing_state, module._C._len_torch_dispatch_stack
         self.increment_version = module._C._increment_version
 
 
@@ -70,7 +70,7 @@ cdef describe_ndarray(cnp.ndarray array, host_array *to, bint writing):
 
 
 cdef describe_tensor(Torch torch, tensor, host_array *to, bint writing):
-    if not tensor.is_cpu or tensor.is_neg() or is_tracked(torch, tensor):
+    if not tensor.is_cpu or tensor.is_neg() or torch.dispatch_modes():
         return None
     if writing and tensor.is_inference() and not sys.modules["torch"].is_inference_mode_enabled():
         return None
@@ -80,11 +80,13 @@ cdef describe_tensor(Torch torch, tensor, host_array *to, bint writing):
         element = element_type(dtype)
         code = torch.elements[dtype] = ord(element.letter) << 4 | element.size
     to.kind, to.itemsize = <int>code >> 4, <int>code & 15
+    if to.kind in b"fB" and is_tracked(torch, tensor):
+        return None
     cdef tuple shape = <tuple>tensor.shape, strides = tensor.stride() if shape else ()
     cdef int axis
     to.ndim, to.size, to.swapped = len(shape), 1, False
     # Under torch.jit.trace a length is a tensor, which is quicker to see than to ask about.
-    if to.ndim > MOST_AXES or (type(shape[0]) is not int if shape else writing and torch.tracing_state()):
+    if to.ndim > MOST_AXES or (type(shape[0]) is not int if shape else torch.tracing_state()):
         return None
     for axis in range(to.ndim):
         to.shape[axis], to.strides[axis] = shape[axis], <int64_t>strides[axis] * to.itemsize

@@ -62,6 +62,10 @@ cdef inline bint add_length(lengths *to, int64_t length) noexcept:
 cdef inline bint read_shape(value, lengths *to) except -1:
     cdef int64_t length
     clear_lengths(to)
+    if type(value) is not int and cnp.PyArray_CheckExact(value) and cnp.PyArray_ISINTEGER(value):
+        if cnp.PyArray_SIZE(value) > MOST_AXES or cnp.PyArray_NDIM(value) > 1:
+            return False
+        value = value.tolist()
     if not isinstance(value, (tuple, list)):
         return read_integer(value, &length) and add_length(to, length)
     for item in value:

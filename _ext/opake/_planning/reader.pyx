@@ -13,7 +13,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
 from libc.stdint cimport INT64_MAX, UINT64_MAX, int64_t, uint64_t, uintptr_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from opake._arrays cimport host
 from opake._arrays.host cimport host_array
@@ -34,6 +34,7 @@ cnp.import_array()
 cdef extern from "numpy/arrayobject.h":
     object PyArray_NewFromDescr(PyTypeObject *subtype, cnp.dtype, int ndim, const cnp.npy_intp *shape, void *strides,
                                 void *data, int flags, void *base)
+    object PyArray_Scalar(void *data, cnp.dtype dtype, void *base)
     object PyArray_FromScalar(object scalar, void *dtype)
 
 cdef extern from "engine/pages.h":
@@ -102,13 +103,19 @@ cdef class Reader:
                 return None
             finally:
                 leave_ieee_mode(mode)
-            if result is None or not (settle_if_valid(&read.job) and place(source, &read.job, read.whole.size)):
+            if result is None or not settle_if_valid(&read.job, <object>given.dtype is not None or <object>given.out is not None):
+                return None
+            if not place(source, &read.job, read.whole.size):
                 return None
             if read.whole.size:
                 if result is <object>given.out:
                     host.note_write(result)
                 run_job(&read.job)
-            return as_number(&read.scalar, result) if type(result) is ResultType else result
+            if type(result) is not ResultType:
+                return result
+            if self.follows_numpy:
+                return as_number(&read.scalar, result)
+            return PyArray_Scalar(&read.scalar, (<ResultType>result).dtype, NULL)
         finally:
             for n in range(read.owner_count):
                 Py_DECREF(<object>read.owners[n])
@@ -135,7 +142,8 @@ cdef read_call(Reader reader, reading *read, const arguments *given):
     dtype, out = <object>given.dtype, <object>given.out
     memset(job.start, 0, sizeof(job.start))
     memset(job.format, 0, sizeof(job.format))
-    job.block, job.shift, job.limits = 0, 0, reader.limits if reader.follows_numpy else NULL
+    job.block, job.shift, job.interruption = 0, 0, NULL
+    job.limits = reader.limits if reader.follows_numpy else NULL
 
     if out is not None and not keep(read, host.describe(out, read.arrays + <int>c.OUT, True)):
         return None
@@ -164,6 +172,8 @@ cdef read_call(Reader reader, reading *read, const arguments *given):
     if not lay_out(read, <object>given.shape, <object>given.region, out is not None):
         return None
     if out is None:
+        if read.whole.ndim == 0 and <object>given.shape is None and not recipe.adds:
+            return None
         out = new_result(reader, read, typed, addend if recipe.adds else None)
     elif not fits_out(read):
         return None
@@ -183,7 +193,9 @@ cdef inline read_flat_call(Reader reader, reading *read, ResultType typed, shape
     read.job.axis_count = 0
     add_axis(&read.job, read.whole.size, 1)
     read.job.axes[0].stride[<int>c.OUT] = typed.recipe.format.size
-    if shape is None and reader.follows_numpy:
+    if shape is None and reader.new_tensor is None:
+        if not reader.follows_numpy:
+            numpy_type(typed)
         read.job.start[<int>c.OUT] = <uintptr_t>&read.scalar
         return typed
     result = new_result(reader, read, typed, None)
@@ -309,7 +321,7 @@ cdef bint lay_out(reading *read, shape, region, bint has_out) except -1:
     elif recipe.adds or has_out:
         if not inner_lengths(read.arrays + <int>(c.OPERAND if recipe.adds else c.OUT), offsets.ndim, is_vector, &logical):
             return False
-    elif not common_lengths(read, &logical):
+    elif not common_lengths(read, &logical) or is_ambiguous(read):
         return False
     if not add_length(&logical, classes):
         return False
@@ -362,6 +374,17 @@ cdef bint common_lengths(const reading *read, lengths *to) noexcept:
         if not add_length(to, length):
             return False
     return True
+
+
+cdef bint is_ambiguous(const reading *read) noexcept:
+    """Whether a parameter starts with the offsets' axes, which `selection.py` refuses."""
+    cdef const host_array *offsets = read.arrays + <int>c.OFFSET
+    cdef int track, last = c.OPERAND + read.job.recipe.operand_count - 1
+    for track in range(c.OPERAND, last + 1 if offsets.ndim else 0):
+        if (read.arrays[track].ndim - (read.job.recipe.vector != 0 and track == last) >= offsets.ndim
+                and memcmp(read.arrays[track].shape, offsets.shape, offsets.ndim * sizeof(int64_t)) == 0):
+            return True
+    return False
 
 
 cdef bint has_shape(const host_array *array, const lengths *shape) noexcept:

@@ -45,6 +45,11 @@ cdef extern from "sequential/dealing.h" nogil:
         ptrdiff_t stride
         uint64_t length, abreast, beside, dealt
 
+    ctypedef struct slice_axes:
+        int count
+        int64_t lengths[64]
+        int64_t strides[64]
+
     ctypedef struct sparse_deck:
         uint64_t length, kept, dealt, slots
         uint64_t *first
@@ -54,6 +59,7 @@ cdef extern from "sequential/dealing.h" nogil:
     void draw_between(word_place *p, size_t count, column lows, column highs, uint64_t excluded,
                       uint64_t *out)
     void deal(word_place *p, deck_list *decks, uint64_t count)
+    void deal_slices(word_place *p, deck_list *deck, const slice_axes *axes, uint64_t count)
     void deal_sparsely(word_place *p, sparse_deck *deck, uint64_t count)
 
 cdef enum:
@@ -63,6 +69,7 @@ cdef enum:
     # Longer arrays of bounds are left to a loop that pauses for signals.
     MOST_BOUNDS_AT_ONCE = 1 << 18
 
+cdef object INT64 = np.dtype(np.int64)
 cdef dict INTEGER_TYPES = {name: each.numpy for name, each in SPELLINGS.items() if each.kind in "iub"}
 
 
@@ -121,6 +128,16 @@ cdef bint read_bounds(value, int64_t *room, column *bounds) except -1:
             and cnp.PyArray_NDIM(value) > 0 and cnp.PyArray_SIZE(value) <= MOST_BOUNDS_AT_ONCE)
 
 
+cdef widened(bound):
+    """A float as an int, and a short array of narrow integers as int64. Anything else stays."""
+    if type(bound) is float and abs(bound) < 1e19:
+        return int(bound)
+    if (cnp.PyArray_CheckExact(bound) and cnp.PyArray_ISINTEGER(bound) and cnp.PyArray_ITEMSIZE(bound) < 8
+            and cnp.PyArray_SIZE(bound) <= MOST_BOUNDS_AT_ONCE):
+        return bound.astype(INT64, "C")
+    return bound
+
+
 cdef usual_integers(Philox4x32 source, low, high, size, dtype, endpoint):
     """None for a call that is bad or rare, which `_integers.py` then serves."""
     cdef int128 first, last
@@ -134,8 +151,10 @@ cdef usual_integers(Philox4x32 source, low, high, size, dtype, endpoint):
     if element is None or not (size is None or read_shape(size, &shape)):
         return None
     if not (read_bound(low, &first) and read_bound(high, &last)):
-        is_usual = size is None and element.kind == c'i' and element.itemsize == 8
-        return between_arrays(source, low, high, endpoint) if is_usual else None
+        low, high = widened(low), widened(high)
+        if not (read_bound(low, &first) and read_bound(high, &last)):
+            is_usual = size is None and element.kind == c'i' and element.itemsize == 8
+            return between_arrays(source, low, high, endpoint) if is_usual else None
     last -= not endpoint
     cdef int128 end = 2 if element.kind == c'b' else <int128>1 << 8 * element.itemsize - (element.kind == c'i')
     if not (-end if element.kind == c'i' else 0) <= first <= last < end:
@@ -214,6 +233,41 @@ cpdef shuffle_rows(Philox4x32 source, cnp.ndarray rows):
     """Shuffles the first axis of an array that is not empty, and whose rows are runs of bytes."""
     cdef size_t count = cnp.PyArray_DIM(rows, 0), size = cnp.PyArray_NBYTES(rows) // count
     deal_array(source, rows, deck_list(cnp.PyArray_BYTES(rows), size, cnp.PyArray_STRIDE(rows, 0), count, 1, 0, 0), count)
+
+
+def shuffle_along(Philox4x32 source not None, list arrays, int axis):
+    """Gives arrays that are not empty, and have one length along `axis`, the same shuffle in place."""
+    cdef word_place first
+    reserve(source, cnp.PyArray_DIM(<cnp.ndarray?>arrays[0], axis), &first)
+    for array in arrays:
+        deal_along(first, array, axis)
+
+
+cdef deal_along(word_place place, cnp.ndarray array, int axis):
+    cdef uint64_t left = cnp.PyArray_DIM(array, axis), part
+    cdef deck_list deck = deck_list(cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array), cnp.PyArray_STRIDE(array, axis),
+                                    left, 1, 0, 0)
+    cdef slice_axes axes
+    axes.count = 0
+    others = [(abs(stride), length, stride) for n, (length, stride) in enumerate(zip((<object>array).shape, (<object>array).strides))
+              if n != axis and length > 1]
+    others.sort(reverse=True)
+    while others and others[-1][2] == deck.size:  # The densest axes may join into runs of bytes.
+        deck.size *= <size_t>others.pop()[1]
+    for _, length, stride in others:
+        axes.lengths[axes.count], axes.strides[axes.count] = length, stride
+        axes.count += 1
+    cdef uint64_t most = 1 + <uint64_t>(16 * ITEMS_BETWEEN_SIGNALS) // (cnp.PyArray_NBYTES(array) // left + 1)
+    while left:
+        part = min(left, most)
+        if array.descr.hasobject:  # Swaps that race would lose references.
+            with cython.critical_section(owner_of(array)):
+                deal_slices(&place, &deck, &axes, part)
+        else:
+            with nogil:
+                deal_slices(&place, &deck, &axes, part)
+        left -= part
+        PyErr_CheckSignals()
 
 
 def shuffle_each(Philox4x32 source not None, cnp.ndarray array not None, uint64_t length, uint64_t abreast):

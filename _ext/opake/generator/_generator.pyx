@@ -19,7 +19,7 @@ from opake.generator import _other_bit_generators as numpys
 from opake.generator._bounded import sample
 from opake.generator._methods import LOGARITHMS, METHODS
 from opake.generator._philox import Philox4x32
-from opake.generator._storing import converted
+from opake.generator._storing import converted, has_16_bits, names_float64
 
 cnp.import_array()
 
@@ -128,6 +128,9 @@ class Generator(NumpyGenerator):
 
     def uniform(self, low=0.0, high=1.0, size=None, *, dtype=None, out=None):
         """Draw floats from `low` to `high`. Only rounding can yield `high`."""
+        if (dtype is not None or out is not None) and philox_of(self) is not None and has_16_bits(dtype, out):
+            # A 16-bit uniform has few levels and a low mean, so it is drawn in float32 and rounded.
+            return converted(partial(Generator.uniform, self, low, high, dtype=np.float32), FLOATS, size, dtype, out)
         return UNIFORM.draw(self, size, dtype, out, low, high)
 
     def normal(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
@@ -142,7 +145,7 @@ class Generator(NumpyGenerator):
         """Draw the exponential of ``normal(mean, sigma, size)``. Every type gets the float64 value, rounded."""
         if philox_of(self) is None:
             return LOGNORMAL.draw(self, size, dtype, out, mean, sigma)
-        if (dtype is None or dtype is np.float64) and (out is None or holds_a_row_of_doubles(out)):
+        if (dtype is None or names_float64(dtype)) and (out is None or holds_a_row_of_doubles(out)):
             return exponentiated(LOGNORMALS_NORMALS.draw(self, size, None, out, mean, sigma))
         return converted(partial(Generator.lognormal, self, mean, sigma), FLOATS, size, dtype, out)
 
@@ -265,7 +268,7 @@ class Generator(NumpyGenerator):
         """
         if philox_of(self) is None:
             return numpys.call(self, "multivariate_normal", mean, cov, size, check_valid, tol, method=method)
-        return _multivariate_normal.draw(self, mean, cov, size, check_valid, tol, method)
+        return _multivariate_normal.draw(partial(Generator.standard_normal, self), mean, cov, size, check_valid, tol, method)
 
     def integers(self, low, high=None, size=None, dtype=DEFAULT_INTEGERS, endpoint=False, *, out=None):
         """Draw integers from `low` up to `high`, without bias. The values do not depend on `dtype`."""
@@ -293,7 +296,7 @@ class Generator(NumpyGenerator):
             drawn = usual_integers(source, a, None, size, int, False)
             if drawn is not None:
                 return drawn
-        return _choice.choice(source, self.random, a, size, replace, p, axis)
+        return _choice.choice(source, partial(Generator.random, self), a, size, replace, p, axis)
 
     def shuffle(self, x, axis=0):
         """Shuffle an array, a tensor or a mutable sequence in place."""
@@ -303,7 +306,7 @@ class Generator(NumpyGenerator):
         if source is None:
             numpys.shuffle(self, x, axis)
         elif not (type(axis) is int and axis == 0 and shuffle_if_simple(source, x)):
-            _shuffles.shuffle(partial(_shuffles.order, source), x, axis)
+            _shuffles.shuffle_in_place(source, x, axis)
 
     def permutation(self, x, axis=0):
         """Return a shuffled copy of `x`, or of ``arange(x)``, as a NumPy array."""

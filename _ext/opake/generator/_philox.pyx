@@ -98,8 +98,7 @@ cdef class Philox4x32(BitGenerator):
     def state(self):
         """The key, the offset and the position in words, as a dict of strings and integers.
 
-        A JSON library that rounds integers to doubles turns it into another stream's. Setting it
-        leaves `seed_seq`, and so what `spawn` gives, as it was; a pickle holds both.
+        Setting it leaves `seed_seq`, and so what `spawn` gives, as it was; a pickle holds both.
         """
         cdef uint64_t key, offset, block
         cdef int word, spare

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from hashlib import blake2b
 
-from opake._core.checks import integer, shown
+from opake._core.checks import integer
 from opake._core.keys import RngKey, SecretKey, checked_key
 from opake.exceptions import ConfigurationError
 
@@ -18,7 +18,7 @@ def fold_in(rng_key, *data):
 
     Derive the key that belongs to `data`: integers and strings, folded one after another.
 
-    Integers, in [-2**127, 2**127), are for steps, ranks and workers. Fold a string tag first to
+    Integers, of any size, are for steps, ranks, workers and ids. Fold a string tag first to
     keep one use of a key apart from every other; `RESERVED_TAGS` lists those that are taken.
     A `SecretKey` gives a `SecretKey`, which reveals neither its parent nor its siblings.
 
@@ -73,4 +73,4 @@ cdef bytes record(value):
     try:
         return b"i" + number.to_bytes(16, "little", signed=True)
     except OverflowError:
-        raise ConfigurationError(f"data must fit in 128 signed bits, not {shown(number)}") from None
+        return b"l" + number.to_bytes(number.bit_length() // 8 + 1, "little", signed=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opake._backends.cpu import engine
-from opake._core.distribution import SWITCH_FLAG, Distribution
+from opake._core.distribution import COARSE_FLAG, SWITCH_FLAG, Distribution
 from opake._core.dtypes import TYPES, ElementType
 from opake._core.request import Operand, only, read_axes, varying_shape, vector_axes
 from opake._core.views import View, stored_shape
@@ -22,12 +22,12 @@ _MOST_CLASSES = 2**30
 def flags(distribution: Distribution, element: ElementType, operands: Sequence[Operand]) -> int:
     """The `Record.flags` of all the elements, OR-ed together."""
     if not distribution.is_vector:
-        return _element_flags(distribution, element, operands)
+        return element_flags(distribution, element, operands)
     if getattr(operands[-1], "shape", (0,))[-1] > _MOST_CLASSES:
         raise ConfigurationError(
             f"{distribution.parameters[-1].name} may have at most 2**30 classes"
         )
-    found = _element_flags(distribution, element, operands)
+    found = element_flags(distribution, element, operands)
     if getattr(distribution.record(element).result, "excess", None):
         found |= _run(row_scan(distribution, element, operands))
     return found
@@ -44,9 +44,10 @@ def row_scan(
     return engine.Scan(distribution, element, 0, own, axes, by_rows=True)
 
 
-def _element_flags(
+def element_flags(
     distribution: Distribution, element: ElementType, operands: Sequence[Operand]
 ) -> int:
+    """The flags that each element gives alone, without a check of any row's sum."""
     if distribution.adds:
         operands = (0, *operands[1:])
     if View not in map(type, operands):
@@ -62,6 +63,8 @@ def _element_flags(
         masks[holds.depends] |= 1 << n
     if (switch := getattr(record.result, "switch", None)) is not None:
         masks[switch.depends] |= SWITCH_FLAG
+    if record.coarse_operands:
+        masks[record.coarse_operands] |= COARSE_FLAG
     return sum(
         _flags_over_arrays(distribution, element, only(operands, depends)) & mask
         for depends, mask in masks.items()

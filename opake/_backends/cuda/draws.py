@@ -63,6 +63,15 @@ def _bernoulli(
     return [choose(word <= most.resized(32), success, 0) for word, most, success in coins]
 
 
+def _rare_bernoulli(
+    variant: Variant, block: Block, firsts: Registers, seconds: Registers
+) -> Registers:
+    def coin(lane: int) -> Register:
+        return integers.any_coin(block, lambda b: b.words()[lane], firsts[lane], seconds[lane])
+
+    return list(map(coin, range(4)))
+
+
 def _integers(variant: Variant, block: Block, lows: Registers, ranges: Registers) -> Registers:
     if variant.draw == "integers":
         values = integers.short(block, [each.resized(32) for each in ranges])
@@ -90,6 +99,7 @@ _DRAWS: dict[str, Callable[..., Registers]] = {
     "normal": _normal,
     "exponential": _exponential,
     "bernoulli": _bernoulli,
+    "rare_bernoulli": _rare_bernoulli,
     "integers": _integers,
     "wide_integers": _integers,
 }

@@ -76,7 +76,7 @@ class Variant(NamedTuple):
 @functools.cache
 def stored_type(family: str, element: ElementType) -> str:
     """One name for all the types whose kernels would be the same."""
-    only_bits = element.kind != "f" or (family == "bernoulli" and element.size > 2)
+    only_bits = element.kind != "f" or (family.endswith("bernoulli") and element.size > 2)
     return f"uint{8 * element.size}" if only_bits else element.name
 
 

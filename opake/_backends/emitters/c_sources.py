@@ -7,9 +7,15 @@ from opake._backends.emitters import scalar_c, vector_c
 from opake._backends.emitters.programs import Program, Step
 from opake._core import coefficients
 from opake._core.control import Body
-from opake._core.distribution import EXCESS_FLAG, SWITCH_FLAG, Distribution, Transformed
+from opake._core.distribution import (
+    COARSE_FLAG,
+    EXCESS_FLAG,
+    SWITCH_FLAG,
+    Distribution,
+    Transformed,
+)
 from opake._core.dtypes import TYPES, ElementType
-from opake._core.transforms import TRANSFORMS
+from opake._core.transforms import RARE_BITS, RARE_MARK, TRANSFORMS
 
 
 def write_headers(distributions: Iterable[Distribution], directory: Path) -> list[Path]:
@@ -75,7 +81,9 @@ def _transforms(book: "_Book") -> list[str]:
         "typedef struct { int words, working_size, alignment; } transform_facts;",
         f"static const transform_facts TRANSFORM_FACTS[] = {_braced(facts)};",
         f"#define TRANSFORM_KERNELS {_braced(each.name for each in rows)}",
+        f"#define RARE_MARK {RARE_MARK:#x}u\n#define RARE_BITS {RARE_BITS:#x}u",
         f"#define SWITCH_FLAG {SWITCH_FLAG:#x}u",
+        f"#define COARSE_FLAG {COARSE_FLAG:#x}u",
         f"#define EXCESS_FLAG {EXCESS_FLAG:#x}u",
         *[f"enum {{ MOST_{name} = {count} }};" for name, count in book.most.items()],
     ]
@@ -92,8 +100,8 @@ class _Book:
 
     def recipe(self, distribution: Distribution, element: ElementType) -> str:
         record, kinds = distribution.record(element), distribution.operand_kinds
-        parameters = list(range(len(distribution.parameters)))
-        parameters += [n for n in parameters if distribution.parameters[n].kind == "bound"]
+        own = distribution.parameters
+        parameters = [own.index(distribution.parameter_of(n)) for n in range(len(kinds))]
         self._make_room("OPERANDS", len(kinds))
         self._make_room("SETUP_VALUES", len(record.setup))
         flags = [record.flags]

@@ -8,7 +8,7 @@ from opake._backends.emitters import scalar_c
 from opake._backends.emitters.c_sources import write_if_changed
 from opake._core import coefficients
 from opake._core.control import Body
-from opake._core.distribution import SWITCH_FLAG, Distribution, Transformed
+from opake._core.distribution import RULE_FLAGS, Distribution, Transformed
 from opake._core.scalar_functions import PLACE, ScalarFunction, scalar_functions
 
 _RESULTS = {"float32": "float", "float64": "double", "bool": "bool"}
@@ -86,11 +86,12 @@ def _definition(function: ScalarFunction, parts: dict[str, str]) -> str:
         check = part(scalar_c.check_function(record.flags, _EXPRESSIONS))
         marker = {"f": "NAN", "b": "false"}.get(element.kind, "INT64_MIN")
         lines.append(f"const uint64_t operands[] = {{{', '.join(operands)}}};")
-        lines.append(f"if ({check}(operands) & {SWITCH_FLAG - 1:#x}u) return {marker};")
+        lines.append(f"if ({check}(operands) & {RULE_FLAGS:#x}u) return {marker};")
     if isinstance(record.result, Transformed):
         if operands:
             set_up = part(scalar_c.setup_function(record.setup, _EXPRESSIONS))
             lines += ["uint64_t setup[2];", f"{set_up}(operands, setup);"]
+        # The header's one function for a family also does the work of its other transform.
         transform = record.result.transform.name
         value = f"opake_detail_{transform}(seed, offset, index{', setup' * bool(operands)})"
     else:

@@ -1,4 +1,4 @@
-"""Lemire's bounded integers. A range is a span less one."""
+"""Coin flips, and Lemire's bounded integers. A range is a span less one."""
 
 import functools
 import operator
@@ -7,8 +7,24 @@ from collections.abc import Callable
 from opake._backends.llvm.flow import repeated_while, replaced_if
 from opake._backends.llvm.registers import Register, choose
 from opake._backends.llvm.words import PLANE, Block, pairs
+from opake._core.transforms import RARE_BITS, RARE_MARK
 
 _LAST_RETRY = 255
+
+
+def any_coin(
+    block: Block, word_of: Callable[[Block], Register], first: Register, second: Register
+) -> Register:
+    """One element of `rare_bernoulli`. `word_of` picks its word, from `block` on."""
+    word, own, limit = word_of(block), second.resized(32), first.resized(32)
+    is_rare, tie = own & RARE_MARK > 0, (own & RARE_BITS - RARE_MARK) >> 1
+    success = second ^ second & RARE_BITS
+    result = choose(word <= choose(is_rare, tie, limit), success, 0)
+
+    def broken_tie() -> list[Register]:
+        return [choose(word_of(block.later(PLANE)) < limit, success, 0)]
+
+    return replaced_if(is_rare & word.equals(tie), [result], broken_tie)[0]
 
 
 def short(block: Block, ranges: list[Register]) -> list[Register]:

@@ -6,7 +6,7 @@ from opake._backends.llvm import floats, formulas, integers
 from opake._backends.llvm.registers import Register, choose
 from opake._backends.llvm.words import Block, half
 from opake._core.control import Body
-from opake._core.distribution import SWITCH_FLAG, Transformed
+from opake._core.distribution import RULE_FLAGS, Transformed
 from opake._core.dtypes import ElementType
 from opake._core.scalar_functions import ScalarFunction
 
@@ -44,7 +44,7 @@ class Call:
     def broken_rules(self) -> Register:
         """Has bit n set if rule n is broken."""
         (flags,) = formulas.of_operands([self._record.flags], self._operands, self._origin)
-        return flags & SWITCH_FLAG - 1
+        return flags & RULE_FLAGS
 
     def marker(self) -> Register:
         """What a bad parameter gives where nothing can be raised."""
@@ -73,7 +73,7 @@ class Call:
         if family == "integers":
             return first + integers.single(origin, index, second)
         if family == "bernoulli":
-            return (origin.word(index) <= first.resized(32)) & (second > 0)
+            return integers.any_coin(origin, lambda block: block.word(index), first, second) > 0
         shift, scale = (each.resized(8 * element.size).as_float() for each in (first, second))
         return shift + scale * _standard(family, element, origin, index)
 

@@ -38,7 +38,7 @@ class Orders:
         if isinstance(positions, range):
             positions = np.arange(positions.start, positions.stop)
         if not isinstance(key, SecretKey) or size > _MOST_KEPT:
-            return permutation(order_key, size, region=positions)
+            return np.asarray(permutation(order_key, size, region=positions))
         kept = dict(self._kept)  # replaced whole, since threads may share a sampler
         order = kept.pop((key, size), None)
         kept[key, size] = order = (
@@ -47,4 +47,4 @@ class Orders:
         while sum(map(len, kept.values())) > _MOST_KEPT or len(kept) > 1024:
             del kept[next(iter(kept))]
         self._kept = kept
-        return order[positions].astype(np.int64)
+        return np.asarray(order[positions], np.int64)

@@ -6,7 +6,7 @@ cdef enum:
 
 cdef extern from "kernels/interface.h" nogil:
     enum: GRANULE, MOST_OPERANDS, MOST_SETUP_VALUES, MOST_KEY_WORDS
-    const uint64_t SWITCH_FLAG
+    const uint64_t SWITCH_FLAG, COARSE_FLAG
 
     ctypedef enum cipher_id:
         PHILOX, CHACHA20
@@ -59,6 +59,10 @@ cdef extern from "engine/recipe.h" nogil:
     const recipe *RECIPES
 
 cdef extern from "engine/fill.h" nogil:
+    ctypedef struct interruption:
+        int (*handle_signals)() except -1 nogil
+        bint happened
+
     enum: OUT, INDEX, OFFSET, OPERAND, TRACK_COUNT, MAX_AXES
 
     ctypedef struct fill_axis:
@@ -77,6 +81,7 @@ cdef extern from "engine/fill.h" nogil:
         uint64_t start[TRACK_COUNT]
         item_format format[TRACK_COUNT]
         const bit_range *limits
+        interruption *interruption
         int axis_count
         fill_axis axes[MAX_AXES]
 
@@ -109,5 +114,5 @@ cdef extern from "engine/thread_pool.h" nogil:
         int most_helpers
 
     void start_sharing(shared_task *task, int most_helpers)
-    bint do_chunks(shared_task *task, int chunks)
+    bint do_next_chunk(shared_task *task)
     bint stop_sharing(shared_task *task)

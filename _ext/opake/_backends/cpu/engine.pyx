@@ -3,6 +3,7 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.time cimport monotonic
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -16,11 +17,16 @@ from opake.exceptions import OpakeError
 cnp.import_array()
 
 cdef enum:
-    UNIT = 3 << 14  # elements: a whole number of batches
-    # Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
-    CHUNKS_BETWEEN_SIGNALS = 16
+    # A chunk is at most 32 units, each a whole number of batches. A formula's are smaller, as it is slower.
+    UNIT = 3 << 14
+    FORMULA_UNIT = 3 << 12
+    # An item with more elements than this must look out for signals itself.
+    LONGEST_UNWATCHED = 1 << 21
     # Waking a thread takes about as long as drawing this many elements.
     ELEMENTS_A_THREAD = 1 << 17
+
+# Taking the GIL back can cost milliseconds, so signals are not checked after every chunk.
+cdef double SECONDS_BETWEEN_SIGNALS = 0.1
 
 cdef const c.kernel_table *chosen = c.supported_kernels(0)
 cdef int64_t most_threads = 1
@@ -32,6 +38,10 @@ while listed.distribution:
     listed += 1
 
 cdef dict CIPHER_IDS = {name: number for number, name in enumerate(CIPHERS)}
+
+
+cdef int handle_signals() except -1 with gil:
+    return PyErr_CheckSignals()
 
 
 cdef const c.kernel_table *kernels() noexcept nogil:
@@ -126,8 +136,9 @@ cdef class Task:
         """Does all of the work, with helper threads if there is enough of it."""
         cdef int helpers = min(most_threads, self.size // ELEMENTS_A_THREAD) - 1
         cdef bint whole
-        if helpers <= 0:
-            return self.run_chunks()
+        if helpers <= 0 or self.interruption.handle_signals:
+            self.run_chunks()
+            return
         c.start_sharing(&self.shared, helpers)
         try:
             self.run_chunks()
@@ -137,17 +148,28 @@ cdef class Task:
         if not whole:
             raise OpakeError("a signal handler forked during this draw, so the child has only part of it")
 
-    cdef run_chunks(self):
+    cdef c.interruption *watch_long_items(self) noexcept:
+        """What a very long item should poll, or else NULL. Such items stay on the caller's thread."""
+        if self.size <= <int64_t>LONGEST_UNWATCHED * min(self.shared.size, <int64_t>1 << 40):
+            return NULL
+        self.interruption.handle_signals = handle_signals
+        return &self.interruption
+
+    cdef int run_chunks(self) except -1:
         cdef bint more = True
+        cdef double pause
         if self.size < c.WORTH_RELEASING_GIL:
-            c.do_chunks(&self.shared, CHUNKS_BETWEEN_SIGNALS)
-            return
-        # With many helpers the caller may get little of a core, and its waits cost the draw little.
-        cdef int chunks = max(1, <int>CHUNKS_BETWEEN_SIGNALS // max(1, self.shared.most_helpers))
+            c.do_next_chunk(&self.shared)
+            return 0
         while more:
             PyErr_CheckSignals()
             with nogil:
-                more = c.do_chunks(&self.shared, chunks)
+                pause = monotonic() + SECONDS_BETWEEN_SIGNALS
+                while more and not self.interruption.happened and monotonic() < pause:
+                    more = c.do_next_chunk(&self.shared)
+            if self.interruption.happened:
+                return -1  # The handler's exception is still set.
+        return 0
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         pass
@@ -212,6 +234,9 @@ cdef class Fill(Job):
         cdef int64_t count = item_count(&self.job)
         self.tiles = c.plan_tiles(&self.job)
         self.divide(count * item_size(&self.job, self.job.recipe.vector), self.tiles.count or count)
+        if self.job.recipe.program or self.job.recipe.vector:
+            self.shared.unit = max(1, self.shared.unit * FORMULA_UNIT // UNIT)
+        self.job.interruption = self.watch_long_items()
         Task.run(self)
         check_filled(not self.lacked_memory)
 
@@ -307,7 +332,7 @@ cdef uint64_t flags_of(const c.fill_job *scan, bint by_rows) except? 0:
     return task.flags
 
 
-cdef bint settle_if_valid(c.fill_job *job) except -1:
+cdef bint settle_if_valid(c.fill_job *job, bint type_was_chosen) except -1:
     """Checks a job's operands, and makes it ready to run. False leaves the verdict to the planner."""
     cdef c.fill_job scan
     cdef uint64_t flags = 0
@@ -321,8 +346,8 @@ cdef bint settle_if_valid(c.fill_job *job) except -1:
             flags = flags_of(&scan, True)
     else:
         return False
-    if flags & ~c.SWITCH_FLAG:
+    if flags & ~(c.SWITCH_FLAG | (c.COARSE_FLAG if type_was_chosen else 0)):
         return False
     if item_count(job):
-        c.settle_job(job, flags != 0)
+        c.settle_job(job, flags & c.SWITCH_FLAG != 0)
     return True

@@ -23,7 +23,7 @@ for draw, dtype in KINDS:
     model.axes[0].length = model.axes[0].stride[<int>c.INDEX] = 1
     # The last parameter of each is 1 by default, and any other is 0.
     memcpy(&model.start[<int>c.OPERAND + model.recipe.operand_count - 1], &ONE, sizeof(ONE))
-    settle_if_valid(model)
+    settle_if_valid(model, True)
     model += 1
 
 

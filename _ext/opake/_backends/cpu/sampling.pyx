@@ -2,13 +2,12 @@
 """Permutations and samples of classes, for opake's own use. It trusts its arguments."""
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opake._backends.cpu cimport c_engine as c
-from opake._backends.cpu.engine cimport Task, format_of, kernels, open_source, recipe_for
+from opake._backends.cpu.engine cimport Task, format_of, handle_signals, kernels, open_source, recipe_for
 
 import numpy as np
 
@@ -55,13 +54,14 @@ cdef extern from "sampling/logits.h" nogil:
         c.word_source source
         c.item_format format
         int64_t stride, classes
+        c.interruption *interruption
 
     ctypedef struct logit_request:
         pass
 
     int64_t best_class(const logit_batch *batch, const logit_request *request)
 
-ROW_FIELDS = np.dtype([("address", "u8"), ("offset", "u8"), ("temperature", "f8"), ("top_p", "f8"), ("top_k", "i8")])
+ROW_FIELDS = np.dtype([("address", "u8"), ("offset", "u8"), ("start", "u8"), ("temperature", "f8"), ("top_p", "f8"), ("top_k", "i8")])
 BAD_ROW = BAD_LOGITS
 
 cdef cnp.dtype INT64 = np.dtype(np.int64)
@@ -114,6 +114,7 @@ cdef class BestClasses(Task):
         self.borrowed = logits, requests, out
         self.requests, self.out = <logit_request *>cnp.PyArray_DATA(requests), <int64_t *>cnp.PyArray_DATA(out)
         self.divide(out.size * self.batch.classes, out.size)
+        self.batch.interruption = self.watch_long_items()
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         cdef int64_t row
@@ -190,10 +191,6 @@ cdef inline int count_work(int64_t *work, int64_t more) except -1 nogil:
         work[0] = 0
         handle_signals()
     return 0
-
-
-cdef int handle_signals() except -1 with gil:
-    return PyErr_CheckSignals()
 
 
 def pick_classes(cnp.ndarray logits not None, element, cnp.ndarray samples not None):

@@ -1,0 +1,3 @@
+from opake.exceptions import ConfigurationError
+
+class KernelError(ConfigurationError): ...
