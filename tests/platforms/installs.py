@@ -20,6 +20,7 @@ LEFT_OUT = [
     "test_torch*.py",
     "test_consumers.py",
     "test_inputs.py",
+    "test_natural_calls.py",
     "test_typing.py",
 ]
 
