@@ -54,7 +54,8 @@ void read_vectors(const row_tile *t, int64_t rows, real *values) {
     const int64_t classes = t->classes->length;
     const bool joined = t->job->axis_count == 1 && rows_join(t->classes - 1, t->classes, vector_track(t->job));
     for (int64_t r = 0; r < (joined ? 1 : rows); r++)
-        read_classes(t->job, t->vectors[r], 0, joined ? rows * classes : classes, values + r * classes);
+        FOR_EACH_STRETCH(t->job, joined ? rows * classes : classes)
+            read_classes(t->job, t->vectors[r], start, length, values + r * classes + start);
 }
 
 void write_rows(row_tile *t, const uint64_t *values) {
@@ -62,9 +63,10 @@ void write_rows(row_tile *t, const uint64_t *values) {
     const bool joined = rows_join(t->classes - 1, t->classes, OUT);
     for (int64_t done = 0, part; done < t->rows; done += part) {
         part = joined ? smaller(t->rows - done, left_in_row(&t->writer, job)) : 1;
-        job->kernels->write_items(job->recipe->format, true, values + done * t->classes->length,
-                                  part * t->classes->length, (char *)(uintptr_t)t->writer.at[OUT],
-                                  t->classes->stride[OUT]);
+        const int64_t stride = t->classes->stride[OUT];
+        FOR_EACH_STRETCH(job, part * t->classes->length)
+            job->kernels->write_items(job->recipe->format, true, values + done * t->classes->length + start, length,
+                                      (char *)(uintptr_t)t->writer.at[OUT] + start * stride, stride);
         cursor_step(&t->writer, job, part);
     }
 }

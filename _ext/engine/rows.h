@@ -38,6 +38,11 @@ static inline void read_classes(const fill_job *job, uint64_t row, int64_t start
                              (const char *)(uintptr_t)row + start * stride, stride, count, (uint64_t *)values);
 }
 
+/* Visits `count` elements as stretches of `length` from `start`, so that Ctrl-C can end a long row. */
+#define FOR_EACH_STRETCH(job, count)                                             \
+    for (int64_t start = 0, length; (length = smaller((count) - start, 1 << 20)) && \
+                                    !is_interrupted((job)->interruption, length); start += length)
+
 /* False without memory. `arrays` is how many of `elements` are needed. */
 bool open_rows(row_tile *t, const fill_job *job, int64_t begin, int64_t end, int arrays);
 void close_rows(row_tile *t);

@@ -72,6 +72,7 @@ bool fill_shares(const fill_job *job, int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; row += t.rows) {
         read_rows(&t, end - row);
         if (rows_differ(job) || row == begin) read_vectors(&t, t.rows, (real *)parameters);
+        if (is_interrupted(job->interruption, 0)) break;
         const bool is_symmetric = !rows_differ(job) && are_all_equal(parameters, t.classes->length);
         draw_masses(&t, (column){parameters, is_symmetric ? 0 : SIZE_MAX}, masses);
         if (is_interrupted(job->interruption, 0)) break;

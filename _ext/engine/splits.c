@@ -40,7 +40,7 @@ void check_sums(const fill_job *job, int64_t begin, int64_t end, uint64_t *flags
     for (int64_t rows; begin < end; begin += rows, cursor_step(&c, job, rows)) {
         rows = reads_together ? smaller(smaller(end - begin, left_in_row(&c, job)), CHAINS) : 1;
         careful_sums s = {{0}, {0}};
-        for (int64_t done = 0; done < classes - 1; done += GRANULE) {
+        for (int64_t done = 0; done < classes - 1 && !is_interrupted(job->interruption, GRANULE); done += GRANULE) {
             read_classes(job, c.at[track], done, rows * smaller(classes - done, GRANULE), part);
             add_classes(&s, part, rows, classes, smaller(classes - 1 - done, GRANULE));
         }
@@ -56,7 +56,8 @@ static void complete_rows(const fill_job *job, int64_t rows, real *chances) {
     const double rounding = rounding_of(job);
     for (int64_t part; (part = smaller(rows, CHAINS)); rows -= part, chances += part * classes) {
         careful_sums s = {{0}, {0}};
-        add_classes(&s, chances, part, classes, classes - 1);
+        FOR_EACH_STRETCH(job, classes - 1) add_classes(&s, chances + start, part, classes, length);
+        if (is_interrupted(job->interruption, 0)) return;
         for (int64_t r = 0; r < part; r++) {
             real *last = chances + (r + 1) * classes - 1;
             const double rest = 1 - s.sum[r];
@@ -70,7 +71,7 @@ static void weigh_rows(const fill_job *job, int64_t rows, real *left, real *righ
     const int64_t classes = classes_of(job)->length, count = rows * classes;
     if (job->recipe->sums_to_one) complete_rows(job, rows, right);
     for (int64_t span = 1; span < classes; span *= 2)
-        for (int64_t j = span; j < classes; j += 2 * span)
+        for (int64_t j = span; j < classes && !is_interrupted(job->interruption, 1); j += 2 * span)
             for (int64_t i = j; i < count; i += classes) left[i] = right[i - span], right[i - span] += right[i];
 }
 
@@ -103,9 +104,10 @@ static void split_listed(row_tile *t, size_t count, int64_t span) {
 static void split_level(row_tile *t, int64_t span, int64_t tree_stride) {
     const int64_t classes = t->classes->length;
     uint64_t *const *lists = t->lists;
+    interruption *const watch = t->job->interruption;
     size_t listed = 0;
     for (int64_t r = 0; r < t->rows; r++) {
-        for (int64_t j = span; j < classes; j += 2 * span) {
+        for (int64_t j = span; j < classes && !is_interrupted(watch, 1); j += 2 * span) {
             const uint64_t count = t->elements[COUNTS][r * classes + j - span];
             lists[COUNTS][listed] = count, lists[PLACES][listed] = r * classes + j;
             lists[LEFTS][listed] = t->elements[LEFTS][r * tree_stride + j];
@@ -129,9 +131,9 @@ bool fill_splits(const fill_job *job, int64_t begin, int64_t end) {
             read_vectors(&t, tree_stride ? t.rows : 1, (real *)t.elements[RIGHTS]);
             weigh_rows(job, tree_stride ? t.rows : 1, (real *)t.elements[LEFTS], (real *)t.elements[RIGHTS]);
         }
-        memset(t.elements[COUNTS], 0, t.rows * classes * sizeof(uint64_t));
+        FOR_EACH_STRETCH(job, t.rows * classes) memset(t.elements[COUNTS] + start, 0, length * sizeof(uint64_t));
         for (int64_t r = 0; r < t.rows; r++) t.elements[COUNTS][r * classes] = t.counts[r];
-        for (int64_t span = root; span && !is_interrupted(job->interruption, 0); span /= 2) split_level(&t, span, tree_stride);
+        for (int64_t span = root; span; span /= 2) split_level(&t, span, tree_stride);
         if (is_interrupted(job->interruption, 0)) break;
         write_rows(&t, t.elements[COUNTS]);
     }

@@ -299,6 +299,7 @@ cdef class Scan(Job):
     cdef void divide_by(self, bint by_rows) noexcept:
         self.by_rows = by_rows
         self.divide(item_count(&self.job) * item_size(&self.job, by_rows), item_count(&self.job))
+        self.job.interruption = self.watch_long_items() if by_rows else NULL
 
     cdef void do_chunk(self, int64_t begin, int64_t count) noexcept nogil:
         (c.check_sums if self.by_rows else c.check_operands)(&self.job, begin, begin + count, &self.flags)
