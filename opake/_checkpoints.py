@@ -19,14 +19,14 @@ def step_number(value: object, name: str) -> int:
     return integer_between(value, name, 0, 2**63 - 1)
 
 
-def stored_state(state: object, *fields: str) -> Mapping[str, Any]:
-    """A state in the current format, with all of `fields`."""
+def stored_state(state: object, *fields: str, newest: int = STATE_VERSION) -> Mapping[str, Any]:
+    """A state in a known format, with all of `fields`."""
     if not isinstance(state, Mapping):
         raise wrong_type("state", "a dict", state)
     version = integer(state.get("version", STATE_VERSION), "state['version']")
-    if version != STATE_VERSION:
+    if not 1 <= version <= newest:
         raise ConfigurationError(
-            f"state has version {shown(version)}, but this opake reads version {STATE_VERSION}"
+            f"state has version {shown(version)}, but this opake reads up to version {newest}"
         )
     missing = [field for field in ("version", *fields) if field not in state]
     if missing:
@@ -39,17 +39,12 @@ def key_fields(key: Key) -> dict[str, Any]:
     return {"key": secret_text(key) if isinstance(key, SecretKey) else f"philox:{key.seed:016x}"}
 
 
-def released_key_fields(key: Key) -> dict[str, Any]:
-    """A key as the entries of one of the two formats whose readers look for an integer seed."""
-    return key_fields(key) if isinstance(key, SecretKey) else {"seed": key.seed}
-
-
 def stored_key(state: Mapping[str, Any]) -> Key:
     """The key in a saved state. No error repeats its text, which may be a secret."""
     if secret := secret_from_text(state.get("key")):
         return secret
     if "seed" in state:
-        # A seed that passed through a float, or was cut short, must not become another key.
+        # The first formats held an integer. One that became a float must not be another key.
         return RngKey(integer_between(state["seed"], "state['seed']", 0, 2**64 - 1))
     if "key" not in state:
         raise ConfigurationError("state lacks seed or key")

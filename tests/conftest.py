@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import opake
 from opake._backends.cpu import engine
+from opake._privacy import reuse
 
 settings.register_profile(
     "seeded",
@@ -70,6 +71,12 @@ def _restore_threads():
     previous = opake.get_num_threads()
     yield
     opake.set_num_threads(previous)
+
+
+@pytest.fixture(autouse=True)
+def _forget_used_noise():
+    """Tests share their secret keys, as no two runs may."""
+    reuse.LEDGERS.clear()
 
 
 def pytest_configure(config):

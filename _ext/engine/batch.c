@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lemire.h"
+#include "private_noise.h"
 
 void batch_start(batch *b, const fill_job *job) {
     b->job = job;
@@ -120,9 +121,9 @@ static void break_ties(batch *b, const void *first, const void *second, int slot
     for (int slot = 0; slot < slots; slot++) {
         const uint32_t own = (uint32_t)parameter_at(b, second, slot);
         if (!(own & RARE_MARK) || b->words[slot] != tying_word(own)) continue;
-        block_counter at = b->counters[b->is_run ? 0 : slot / 4];
+        block_counter at = counter_of(b, slot / 4);
         uint32_t fellows[4];
-        at.block += (b->is_run ? slot / 4 : 0) + ((uint64_t)1 << PLANE_SHIFT);
+        at.block += (uint64_t)1 << PLANE_SHIFT;
         source_block(&b->job->source, at, fellows);
         b->words[slot] += fellows[slot % 4] >= parameter_at(b, first, slot);
     }
@@ -140,9 +141,8 @@ static void retry_rejected(batch *b, const void *ranges) {
             /* A short span among long ones still takes one word, from elsewhere in the stream. */
             const bool misplaced = pairs && range <= UINT32_MAX;
             if (!misplaced && !rejects(&latest, pairs ? pair_at(words) : *words, range)) continue;
-            block_counter at = b->counters[b->is_run ? 0 : block];
-            uint64_t index = ((at.block + (b->is_run ? block : 0)) << b->block_shift) +
-                             (slot - (block << b->block_shift));
+            const block_counter at = counter_of(b, block);
+            const uint64_t index = (at.block << b->block_shift) + (slot - (block << b->block_shift));
             uint64_t bits = accepted_bits(&b->job->source, at.offset, index, &latest, range, !misplaced);
             if (range > UINT32_MAX) words[0] = (uint32_t)(bits >> 32), words[1] = (uint32_t)bits;
             else if (misplaced) words[0] = (uint32_t)bits, words[1] = 0;
@@ -173,9 +173,7 @@ static void make_words(batch *b) {
     else cipher_of(job)->gather(&job->source, b->counters, count, b->words, wanted);
     if (b->block_count == count) return;
     /* A shifted batch reaches one block further, which is not worth a whole vector step. */
-    block_counter last = b->counters[b->is_run ? 0 : count];
-    if (b->is_run) last.block += count;
-    source_block(&job->source, last, b->words + 4 * count);
+    source_block(&job->source, counter_of(b, count), b->words + 4 * count);
 }
 
 void batch_flush(batch *b) {
@@ -187,10 +185,11 @@ void batch_flush(batch *b) {
 
     make_words(b);
 
+    transform_kernel *transform = kernels->transform[job->transform];
     const void *first = NULL, *second = NULL;
     if (job->has_parameters) {
         if (job->sets_up_batches) set_up_batch(b, padded_slots(slots, b->working_size));
-        else repeat_parameters(b, slots);
+        else if (transform) repeat_parameters(b, slots);
         first = job->recipe->adds ? addend(b, slots) : &b->parameters[0];
         second = &b->parameters[1];
     }
@@ -198,8 +197,9 @@ void batch_flush(batch *b) {
     const bool direct = in_place(b, OUT, b->stored_size), narrows = job->storage != AS_WORKING;
     void *stored = direct ? (void *)(uintptr_t)last->at[OUT] : narrows ? (void *)b->stored : &b->results;
     void *results = narrows ? &b->results : stored;
-    transform_kernel *transform = kernels->transform[job->transform];
-    if (transform(b->words + job->shift, slots, first, second, results)) {
+    if (!transform) {
+        add_private_noise(b, slots, first, results);
+    } else if (transform(b->words + job->shift, slots, first, second, results)) {
         if (job->transform == RARE_BERNOULLI_32 || job->transform == RARE_BERNOULLI_64) break_ties(b, first, second, slots);
         else retry_rejected(b, second);
         transform(b->words, slots, first, second, results);

@@ -32,6 +32,10 @@ static inline int padded_slots(int slots, int size) {
     return (slots + step - 1) & -step;
 }
 
+static inline block_counter counter_of(const batch *b, int block) {
+    return b->is_run ? (block_counter){b->counters->block + block, b->counters->offset} : b->counters[block];
+}
+
 void batch_start(batch *b, const fill_job *job);
 
 /* Writes the pieces out and empties the batch. */

@@ -137,7 +137,7 @@ typedef struct {
                        size_t count, uint64_t *values);
     void (*write_items)(item_format format, bool saturate, const uint64_t *values, size_t count,
                         char *to, int64_t stride);
-    transform_kernel *transform[TRANSFORM_COUNT];
+    transform_kernel *transform[TRANSFORM_COUNT]; /* NULL for the private ones */
     convert_kernel *narrow[STORAGE_COUNT];
     convert_kernel *widen[STORAGE_COUNT];
     void (*feistel)(const feistel_network *network, size_t count, uint64_t *values);
@@ -147,6 +147,14 @@ typedef struct {
     size_t (*find_pairs)(const uint32_t *words, size_t count, uint32_t limit, uint16_t *found);
     uint64_t (*mass_of)(size_t count, const double *logits, double least, double top, double temperature,
                         double unit);
+    /* kernels/private_noise.h explains these. */
+    size_t (*round_roughly)(const uint32_t *words, size_t count, const float *values, double std, double grid,
+                            float *out, uint16_t *doubtful);
+    bool (*deep_normals)(const uint32_t *coarse, const uint32_t *fine, const double *tails, size_t pairs,
+                         double *normals);
+    void (*add_on_grid)(const double *normals, size_t count, const double *values, double std, double grid,
+                        double *out);
+    uint64_t (*checksum)(const uint32_t *words, size_t count, const void *values, int size);
 } kernel_table;
 
 /* The instruction sets that this processor runs, fastest first; NULL past the last. */

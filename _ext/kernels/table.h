@@ -11,6 +11,7 @@
 #include "integers.h"
 #include "items.h"
 #include "logits.h"
+#include "private_noise.h"
 #include "stages.h"
 
 #include "ciphers/chacha_vectors.h"
@@ -45,4 +46,8 @@
         .largest_of = largest_of,                  \
         .find_pairs = find_pairs,                  \
         .mass_of = mass_of,                        \
+        .round_roughly = round_roughly,            \
+        .deep_normals = deep_normals,              \
+        .add_on_grid = add_on_grid,                \
+        .checksum = checksum,                      \
     }

@@ -39,6 +39,8 @@ class Request:
     #: BitGenerator sets these. `shift` is 1 only for 8-byte bits and uniforms, in row-major order.
     block: int = 0
     shift: int = 0
+    #: Where private noise adds up a checksum of its addend, on the destination's device.
+    tally: View | None = None
 
     @property
     def addend(self) -> View | None:

@@ -13,6 +13,12 @@ families change an array, which takes the place of their first parameter:
 `rare_bernoulli` also takes chances below 2**-20. For one of those, the second parameter has
 RARE_MARK set, and from bit 1 up the word that ties. That word succeeds if its fellow on plane 1 is
 below the first parameter.
+
+The private families make noise under a secret key. Their further parameters are 64-bit scalars:
+
+    grid   the array, the deviation, the address of the request's tally
+    deep   the array, the deviation
+    tally  the array, nothing, the address of the request's tally
 """
 
 from typing import NamedTuple
@@ -20,6 +26,11 @@ from typing import NamedTuple
 RARE_MARK = 1 << 31
 #: The mark and the word that ties. No type's 1 has any of these bits.
 RARE_BITS = RARE_MARK | 0xFFF << 1
+
+#: A deep normal's `u` is drawn again while its first word is below this, at most so many times.
+TAIL_WORD, TAIL_TURNS = 256, 5
+#: A tally is so many 64-bit integers, whose sum is the checksum.
+TALLY_SLOTS = 256
 
 
 class Transform(NamedTuple):
@@ -32,6 +43,7 @@ class Transform(NamedTuple):
     alignment: int = 1
     #: Only two may differ between the elements.
     parameter_count: int = 2
+    is_private: bool = False
 
     @property
     def name(self) -> str:
@@ -71,5 +83,10 @@ TRANSFORMS = {
         Transform("rounding", 32, 1),
         Transform("rare_bernoulli", 32, 1),
         Transform("rare_bernoulli", 64, 1),
+        Transform("grid", 32, 1, parameter_count=3, is_private=True),
+        Transform("grid", 64, 1, parameter_count=3, is_private=True),
+        Transform("deep", 64, 1, is_private=True),
+        Transform("tally", 32, 1, parameter_count=3, is_private=True),
+        Transform("tally", 64, 1, parameter_count=3, is_private=True),
     )
 }

@@ -58,6 +58,9 @@ class Target:
         steps = row_major(self.shape)
         return sum(map(operator.mul, block.in_whole, steps)), steps
 
+    def pieces(self, most: int) -> list[Block]:
+        return [piece for block in self.blocks for piece in block.pieces(most)]
+
     def destination(self) -> View:
         return self.view if self._inplace else _arrays.allocate_like(self.view)
 

@@ -1,5 +1,6 @@
 """Gaussian noise that is correlated across steps by a matrix factorisation."""
 
+import contextlib
 import functools
 import hashlib
 import math
@@ -11,10 +12,12 @@ from opake._arrays import for_checkpoint
 from opake._checkpoints import check_same_settings
 from opake._core.checks import Integer, flag, positive_count, wrong_type
 from opake._core.eager import eager
-from opake._core.keys import Key
+from opake._core.keys import Key, SecretKey, Source
 from opake._core.naming import publish
 from opake._core.native import IeeeMode
 from opake._core.optional import require
+from opake._privacy import reuse
+from opake._privacy.additions import mechanism_key
 from opake._privacy.deviations import (
     deviation,
     joint_bound,
@@ -22,6 +25,7 @@ from opake._privacy.deviations import (
     paired_deviations,
     positive,
 )
+from opake._privacy.pace import check_pace
 from opake._privacy.states import KeyedState
 from opake._privacy.targets import Targets, checked_trees
 from opake.dpftrl._strategies import (
@@ -35,6 +39,7 @@ from opake.dpftrl._strategies import (
 )
 from opake.dpftrl._streams import Buffers, Step, Stream
 from opake.exceptions import ConfigurationError
+from opake.random import fold_in
 
 __all__ = [
     "MfNoiseState",
@@ -147,8 +152,9 @@ def mf_gaussian_noise(
         Each ``Di`` is multiplied by its strategy's sensitivity, so the accountant then sees
         `noise_multiplier` itself, for the participation that the next three describe.
     n_steps, min_sep, max_participations : int, optional
-        Only for a pair: the arguments of `Strategy.sensitivity`, with its defaults. **Without
-        `n_steps`, each example may take part only once**, in a run of any length.
+        Only for a pair: the arguments of `Strategy.sensitivity`, with its defaults. A secret key
+        needs `n_steps`, or ``max_participations=1`` for a run of any length. An RngKey
+        assumes that.
 
     Returns
     -------
@@ -186,6 +192,12 @@ def mf_gaussian_noise(
         bound = positive(max_norm, "max_norm")
         deviations = [deviation(multiplier, bound)]
         if second_moment_strategy is not None:
+            if isinstance(key, SecretKey) and n_steps is None and max_participations is None:
+                raise ConfigurationError(
+                    "n_steps is needed for a pair under a secret key, with min_sep and "
+                    "max_participations as the sampler has them. If each example is used only "
+                    "once, max_participations=1 is enough"
+                )
             pattern = n_steps, min_sep, max_participations
             first, second = [_sensitivity(each, *pattern) for each in strategies.values()]
             deviations = [*paired_deviations(multiplier, first * bound, second * (bound * bound))]
@@ -218,6 +230,7 @@ def _add_noise(
     *,
     max_norm: Any = None,
     inplace: bool = False,
+    shard: int | None = None,
 ) -> tuple[Any, MfNoiseState]:
     check_same_settings(MfNoiseState._checked(state).settings, settings, "noise_fn")
     if settings["n_steps"] is not None and state.step >= settings["n_steps"]:
@@ -231,33 +244,54 @@ def _add_noise(
             f"max_norm must stay {settings['max_norm']}: under correlated noise, a bound that "
             "changes voids the guarantee"
         )
-    layout = _layout(trees)
-    if state.layout not in (None, layout) or len(state.buffers) != len(trees):
+    streams = _streams(settings, state.key, shard)
+    layout = _layout(trees, shard)
+    if state.layout not in (None, layout, _layout(trees, None)) or len(state.buffers) != len(trees):
         raise ConfigurationError(
             "grads must have the leaves that state's earlier steps had, in their order, shapes and "
-            "working types. Pass zeros for a parameter that has no gradient"
+            "working types, and the same shard. Pass zeros for a parameter that has no gradient"
         )
     new_state = replace(state, step=state.step + 1, layout=layout)
     steps = [
-        Step(stream, tree, state.key, state.step, buffers)
-        for stream, tree, buffers in zip(_streams(settings), trees, state.buffers, strict=True)
+        Step(stream, tree, state.step, buffers)
+        for stream, tree, buffers in zip(streams, trees, state.buffers, strict=True)
     ]
-    noisy, buffers = zip(*[step.run() for step in steps], strict=True)
+    with _guarded(streams, trees, state.step, inplace):
+        noisy, buffers = zip(*[step.run() for step in steps], strict=True)
     return grads if inplace else noisy if is_pair else noisy[0], replace(new_state, buffers=buffers)
 
 
-def _streams(settings: dict[str, Any]) -> list[Stream]:
+def _streams(settings: dict[str, Any], key: Key, shard: object) -> list[Stream]:
     tags = _PAIRED_TAGS if settings["moments"] == 2 else ["opake.dpftrl.mf_gaussian"]
     parts = zip(("strategy", "second_moment_strategy"), tags, settings["deviations"], strict=False)
     return [
-        Stream(Strategy(settings[f"{name}_form"], settings[name]), tag, std)
+        Stream(
+            Strategy(settings[f"{name}_form"], settings[name]), mechanism_key(key, tag, shard), std
+        )
         for name, tag, std in parts
     ]
 
 
-def _layout(trees: list[Targets]) -> str:
+def _guarded(
+    streams: list[Stream], trees: list[Targets], step: int, inplace: bool
+) -> contextlib.AbstractContextManager[object]:
+    key = streams[0].key
+    if not (isinstance(key, SecretKey) and streams[0].std):
+        return contextlib.nullcontext()
+    check_pace(hash(key), step)
+    # The checksum takes a pass of its own here. Nobody sees its words, so Philox's will do.
+    checked = [
+        (tree.each, Source("philox", (hash(fold_in(key, "checksum", number)),)))
+        for number, tree in enumerate(trees)
+    ]
+    settings = [(each.strategy.form, each.strategy.numbers, each.std) for each in streams]
+    return reuse.guarded(reuse.Release(key, step, settings, checked), inplace, is_fused=False)
+
+
+def _layout(trees: list[Targets], shard: Any) -> str:
     lengths = [[each.working.size, *each.shape] for tree in trees for each in tree.each]
-    return hashlib.sha256(repr(lengths).encode()).hexdigest()[:16]
+    text = repr(lengths) + ("" if shard is None else f" {int(shard)}")
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 publish(__name__)

@@ -2,6 +2,7 @@
 
 import decimal
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,10 +17,12 @@ from opake._core.keys import Key
 from opake._core.native import IeeeMode
 from opake._core.views import View
 from opake._planning.operands import real_number, real_operand
+from opake._privacy.additions import mechanism_key
 from opake._privacy.deviations import not_negative, positive
+from opake._privacy.gaussian import Part, with_gaussian_noise
 from opake._privacy.states import KeyedState
+from opake._privacy.targets import Target
 from opake.exceptions import ConfigurationError
-from opake.random import fold_in, normal
 
 __all__ = ["ClippingState", "adaptive_clipping"]
 
@@ -56,6 +59,26 @@ class ClippingState(KeyedState):
             max_norm=positive(self.max_norm, "max_norm"), settings=dict(self.settings)
         )
 
+    def accounted_multiplier(self, noise_multiplier: float) -> float:
+        """The multiplier to give the accountant, for a step's noisy sum and noisy count together.
+
+        Parameters
+        ----------
+        noise_multiplier : float
+            That of the gradients' noise. The result is lower, since the count costs privacy too.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> _, state = adaptive_clipping(initial_norm=1, expected_batch_size=40, key=key(0))
+        >>> round(state.accounted_multiplier(3), 3)
+        2.4
+        """
+        sums = not_negative(noise_multiplier, "noise_multiplier")
+        # One example moves the centred count by a half.
+        count = 2 * self.settings["fraction_noise_std"] * self.settings["expected_batch_size"]
+        return 1 / math.hypot(1 / sums, 1 / count) if sums and count else 0.0
+
 
 def adaptive_clipping(
     *,
@@ -68,8 +91,7 @@ def adaptive_clipping(
 ) -> tuple[Callable[[Any, ClippingState], ClippingState], ClippingState]:
     """Make a function that moves the threshold by a noisy count of the norms within it.
 
-    The count costs privacy. Give the accountant the multiplier
-    ``(noise_multiplier**-2 + (2 * fraction_noise_std * expected_batch_size)**-2)**-0.5``.
+    The count costs privacy, so give the accountant `ClippingState.accounted_multiplier`.
 
     Parameters
     ----------
@@ -124,14 +146,15 @@ def _update(settings: dict[str, float], norms: Any, state: ClippingState) -> Cli
     operand = real_operand(norms, "norms")
     if not isinstance(operand, View) or len(operand.shape) != 1:
         raise ConfigurationError("norms must have one axis, with a norm for each example")
-    noise = normal(fold_in(state.key, "opake.dpsgd.adaptive_clipping", state.step), dtype="float64")
     with IeeeMode():
         values = to_host(operand.owner, "norms").astype(np.float64)
         if not (values >= 0).all():
             raise ConfigurationError("norms must not be negative or NaN")
         centred = int(np.count_nonzero(values <= state.max_norm)) - len(values) / 2
-        fraction = 0.5 + centred / settings["expected_batch_size"]
-        fraction += settings["fraction_noise_std"] * float(noise)
+        exact = Target(np.array(0.5 + centred / settings["expected_batch_size"]), "norms")
+        key = mechanism_key(state.key, "opake.dpsgd.adaptive_clipping")
+        part = Part([exact], key, settings["fraction_noise_std"])
+        fraction = float(with_gaussian_noise([part], state.step, False, "norms")[0][0].owner)
         factor = _exp(-settings["learning_rate"] * (fraction - settings["target_quantile"]))
         threshold = min(max(state.max_norm * factor, _LOWEST), _HIGHEST)
     return replace(state, step=state.step + 1, max_norm=threshold)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from opake._checkpoints import STATE_VERSION, released_key_fields, stored_key, stored_state
+from opake._checkpoints import stored_key, stored_state
 from opake._core.checks import flag
 from opake._core.eager import eager
-from opake._core.keys import Key
+from opake._core.keys import Key, SecretKey
 from opake._core.native import IeeeMode
 from opake._core.optional import require
-from opake._privacy.additions import step_term, with_normals
+from opake._privacy.additions import mechanism_key
 from opake._privacy.deviations import (
     deviation,
     joint_bound,
@@ -19,8 +19,9 @@ from opake._privacy.deviations import (
     paired_deviations,
     positive,
 )
+from opake._privacy.gaussian import Part, with_gaussian_noise
 from opake._privacy.states import KeyedState
-from opake._privacy.targets import checked_trees
+from opake._privacy.targets import Targets, checked_trees
 from opake.exceptions import ConfigurationError
 
 __all__ = ["GaussianNoiseState", "PairedNoiseState", "gaussian_noise", "paired_gaussian_noise"]
@@ -46,10 +47,8 @@ class GaussianNoiseState(KeyedState):
 
     _MECHANISM = "gaussian", "gaussian_noise"
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"version": STATE_VERSION, **released_key_fields(self.key), "step": self.step}
-
     def __setstate__(self, state: object) -> None:
+        # The first pickles name no mechanism.
         stored = stored_state(state, "step")
         GaussianNoiseState.__init__(self, stored_key(stored), stored["step"])
 
@@ -70,7 +69,7 @@ class PairedNoiseState(KeyedState):
 
 
 def gaussian_noise(
-    *, noise_multiplier: float, key: Key, max_norm: float = 1.0
+    *, noise_multiplier: float, key: Key, max_norm: float | None = None
 ) -> tuple[Callable[..., tuple[Any, GaussianNoiseState]], GaussianNoiseState]:
     """Make a function that adds noise of standard deviation ``noise_multiplier * max_norm``.
 
@@ -78,26 +77,26 @@ def gaussian_noise(
     summing them, or the noise gives no privacy guarantee.
 
     Whoever knows or guesses the key can remove the noise, so on real data use `secret_key`.
-    Floating-point noise is not hardened against an adversary who reads its low bits.
+    Under one, results lie on a grid that hides their low bits, and a step refuses a second input.
 
     Parameters
     ----------
     noise_multiplier : float
         Finite, and not negative.
     key : RngKey or SecretKey
-        Leaf ``j`` of step ``t`` gets ``normal(fold_in(key, "opake.dpsgd.gaussian", t), offset=j)``,
-        times the standard deviation, on any device.
-    max_norm : float, default 1.0
-        The L2 norm to which you clipped. Finite and positive.
+        The same key gives the same result on any device. Use a new one for each run.
+    max_norm : float, optional
+        The L2 norm to which you clipped. Finite and positive. A secret key needs it, here or in
+        each call. Under an RngKey it is 1 by default.
 
     Returns
     -------
     noise_fn : callable
-        ``noise_fn(grads, state, *, max_norm=None, inplace=False)`` returns
+        ``noise_fn(grads, state, *, max_norm=None, inplace=False, shard=None)`` returns
         ``(noisy_grads, new_state)``. `grads` is a float array of NumPy, torch or CUDA, a DTensor,
         or any nesting of them in dicts, lists and tuples; its structure, types, devices and
-        placements are kept. Pass the whole tree at once: calls that share a state share their
-        noise.
+        placements are kept. Pass the whole tree at once. Ranks that each hold a different part
+        of it as plain arrays pass the part's number as `shard`, and get independent noise.
 
         Leaves are numbered depth first with dict keys sorted, and None passes through without a
         number. With ``inplace=True``, `grads` itself is changed and returned, and no array is
@@ -108,7 +107,7 @@ def gaussian_noise(
         of the bound to which each leaf was clipped. Every leaf then gets the same deviation, for
         the root of the sum of their squares.
     state : GaussianNoiseState
-        The state for step 0. Use each state once: the same state gives the same noise.
+        The state for step 0.
 
     Examples
     --------
@@ -121,10 +120,11 @@ def gaussian_noise(
     """
     with IeeeMode():
         multiplier = not_negative(noise_multiplier, "noise_multiplier")
-        std = deviation(multiplier, positive(max_norm, "max_norm"))
+        std = deviation(multiplier, 1.0 if max_norm is None else positive(max_norm, "max_norm"))
     state = GaussianNoiseState(key)
     require("optree", "dpsgd")
-    return functools.partial(_add_noise, std, _multiplier=multiplier), state
+    bound: dict[str, Any] = {"_multiplier": multiplier, "_has_max_norm": max_norm is not None}
+    return functools.partial(_add_noise, std, **bound), state
 
 
 def paired_gaussian_noise(
@@ -176,7 +176,9 @@ def _add_noise(
     *,
     max_norm: Any = None,
     inplace: bool = False,
+    shard: int | None = None,
     _multiplier: float | None = None,
+    _has_max_norm: bool = True,
 ) -> tuple[Any, GaussianNoiseState]:
     new_state = GaussianNoiseState(GaussianNoiseState._checked(state).key, state.step + 1)
     (tree,) = checked_trees(grads, False, flag(inplace, "inplace"))
@@ -188,10 +190,14 @@ def _add_noise(
             )
         with IeeeMode():
             std = deviation(_multiplier, joint_bound(max_norm, tree.leaves))
+    elif not _has_max_norm and isinstance(state.key, SecretKey):
+        raise ConfigurationError(
+            "max_norm is needed under a secret key: pass the norm to which you clipped, to "
+            "gaussian_noise or to this call"
+        )
     tree.check_deviation(std)
-    return with_normals(
-        tree, [step_term(state.key, "opake.dpsgd.gaussian", state.step, std)]
-    ), new_state
+    part = Part(tree.each, mechanism_key(state.key, "opake.dpsgd.gaussian", shard), std)
+    return tree.result(*with_gaussian_noise([part], state.step, inplace)), new_state
 
 
 @eager
@@ -203,6 +209,7 @@ def _add_paired_noise(
     *,
     max_norm: Any = None,
     inplace: bool = False,
+    shard: int | None = None,
 ) -> tuple[Any, PairedNoiseState]:
     new_state = PairedNoiseState(PairedNoiseState._checked(state).key, state.step + 1)
     trees = checked_trees(grads, True, flag(inplace, "inplace"))
@@ -211,8 +218,7 @@ def _add_paired_noise(
         deviations = paired_deviations(multiplier, bound, bound * bound)
     for tree, std in zip(trees, deviations, strict=True):
         tree.check_deviation(std)
-    parts = zip(trees, ("opake.paired.first", "opake.paired.second"), deviations, strict=True)
-    noisy = [
-        with_normals(tree, [step_term(state.key, tag, state.step, std)]) for tree, tag, std in parts
-    ]
+    keys = [mechanism_key(state.key, f"opake.paired.{n}", shard) for n in ("first", "second")]
+    parts = list(map(Part, [tree.each for tree in trees], keys, deviations))
+    noisy = map(Targets.result, trees, with_gaussian_noise(parts, state.step, inplace))
     return grads if inplace else tuple(noisy), new_state

@@ -104,6 +104,9 @@ def _instruction(opcode, operands):
     if match := re.fullmatch(r"(ld|st)\.global(?:\.v[24])?", name):
         return _access(match[1], int(kind[1:]), operands)
     target, *sources = operands
+    if name == "atom.global.add":  # Threads run one at a time.
+        load = _access("ld", 64, [target, sources[0]])
+        return f"{{ u64 to = {sources[0]}, term = {sources[1]}; {load} *(u64 *)to += term; }}"
     if name == "mov" and isinstance(target, list):
         half = int(kind[1:]) // 2
         return f"{target[0]} = (u{half}){sources[0]}; {target[1]} = {sources[0]} >> {half};"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from opake._backends.cuda import private_noise
 from opake._backends.cuda.storage import keeping_nan, narrowed, widened
 from opake._backends.cuda.variants import Variant
 from opake._backends.llvm import floats, integers
@@ -92,6 +93,9 @@ def _rounding(variant: Variant, block: Block, values: Registers, dropped: Regist
 
 
 _DRAWS: dict[str, Callable[..., Registers]] = {
+    "grid": private_noise.grid,
+    "deep": private_noise.deep,
+    "tally": private_noise.tally,
     "dropout": _dropout,
     "rounding": _rounding,
     "bits": _bits,

@@ -26,7 +26,8 @@ class Filler:
         self._kernels: dict[Variant, Any] = {}
 
     def fill(self, request: Request, destination: View) -> None:
-        arrays = [each for each in (request.offset, *request.operands) if type(each) is View]
+        used = request.offset, *request.operands, request.tally
+        arrays = [each for each in used if type(each) is View]
         with self._device as device:
             for array in filter(is_on_gpu, arrays):
                 device.order(array.stream, destination.stream)

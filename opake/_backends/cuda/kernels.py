@@ -136,7 +136,7 @@ def _chunk_elements(
     chunk: Register,
     addends: list[Register] | None,
 ) -> list[Register]:
-    lanes, width = variant.lanes, 8 * variant.element.working_size
+    lanes, width = variant.lanes, variant.parameter_width
     blocks = variant.chunk // lanes
     low, high = job.block.halves()
     firsts = addends or [job.parameters[0].resized(width)] * variant.chunk
@@ -181,7 +181,7 @@ def _write_block(
 
     def parameters(n: int) -> Registers:
         start, step = place.operands[n], run.operands[n]
-        width = 8 * (size if n == 0 and variant.form == "added" else variant.element.working_size)
+        width = 8 * size if n == 0 and variant.form == "added" else variant.parameter_width
 
         def loaded() -> Registers:
             nothing = start.like(0).resized(width)

@@ -68,7 +68,7 @@ def scalar_values(request: Request, element: ElementType) -> list[int | View]:
     )
     if addend := request.addend:
         values[0] = addend
-    return values
+    return [*values, request.tally.pointer] if request.tally else values
 
 
 def staged_values(request: Request, element: ElementType) -> list[int | View | NDArray[Any]]:

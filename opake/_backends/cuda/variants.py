@@ -54,6 +54,11 @@ class Variant(NamedTuple):
         return TRANSFORMS[self.draw, 8 * self.element.working_size]
 
     @property
+    def parameter_width(self) -> int:
+        """In bits, for all of a transform's parameters but an addend."""
+        return 64 if self._transform.is_private else 8 * self.element.working_size
+
+    @property
     def chunk(self) -> int:
         """The fewest elements that are both whole blocks and whole vectors."""
         return max(self.lanes, VECTOR_BYTES // self.element.size)

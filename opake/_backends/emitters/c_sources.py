@@ -15,7 +15,7 @@ from opake._core.distribution import (
     Transformed,
 )
 from opake._core.dtypes import TYPES, ElementType
-from opake._core.transforms import RARE_BITS, RARE_MARK, TRANSFORMS
+from opake._core.transforms import RARE_BITS, RARE_MARK, TAIL_TURNS, TAIL_WORD, TRANSFORMS
 
 
 def write_headers(distributions: Iterable[Distribution], directory: Path) -> list[Path]:
@@ -76,11 +76,13 @@ def _transforms(book: "_Book") -> list[str]:
     rows = TRANSFORMS.values()
     ids = [*[each.name.upper() for each in rows], "TRANSFORM_COUNT"]
     facts = [_braced([each.words, each.working_size, each.alignment]) for each in rows]
+    kernels = ["NULL" if each.is_private else each.name for each in rows]
     return [
         f"typedef enum {_braced(ids)} transform_id;",
         "typedef struct { int words, working_size, alignment; } transform_facts;",
         f"static const transform_facts TRANSFORM_FACTS[] = {_braced(facts)};",
-        f"#define TRANSFORM_KERNELS {_braced(each.name for each in rows)}",
+        f"#define TRANSFORM_KERNELS {_braced(kernels)}",
+        f"enum {{ TAIL_WORD = {TAIL_WORD}, TAIL_TURNS = {TAIL_TURNS} }};",
         f"#define RARE_MARK {RARE_MARK:#x}u\n#define RARE_BITS {RARE_BITS:#x}u",
         f"#define SWITCH_FLAG {SWITCH_FLAG:#x}u",
         f"#define COARSE_FLAG {COARSE_FLAG:#x}u",

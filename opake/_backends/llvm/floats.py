@@ -28,7 +28,7 @@ def uniforms(words: list[Register], element: ElementType) -> list[Register]:
 
 def normals(words: list[Register], element: ElementType) -> list[Register]:
     if element.size == 8:
-        return _polar(_half_minus_log64(words[0], words[1]).sqrt(), pairs(words)[1])
+        return normal_pair64(_open_unit64(words[0], words[1]), pairs(words)[1])
     return [*normal_pair32(words[0], words[1]), *normal_pair32(words[2], words[3])]
 
 
@@ -37,9 +37,20 @@ def normal_pair32(a: Register, b: Register) -> list[Register]:
     return _polar(_half_minus_log32((a >> 1).converted() + fine).sqrt(), b)
 
 
+def normal_pair64(u: Register, angle: Register) -> list[Register]:
+    return _polar(_half_minus_log64(u).sqrt(), angle)
+
+
+def deep_unit(a: Register, c: Register, d: Register) -> Register:
+    """The 76-bit uniform of docs/spec/grid.md."""
+    rest = c.resized(64) << 12 | (d & 0xFFF).resized(64)
+    fine = _fraction_of(2.0**-24, rest) - (2.0**-24 - 2.0**-77)
+    return (_fraction_of(2.0**20, a.resized(64)) - 2.0**20) + fine
+
+
 def exponentials(words: list[Register], element: ElementType) -> list[Register]:
     if element.size == 8:
-        halves = [_half_minus_log64(a, b) for a, b in zip(words[::2], words[1::2], strict=True)]
+        halves = [_half_minus_log64(u) for u in map(_open_unit64, words[::2], words[1::2])]
     else:
         halves = [_half_minus_log32((word >> 1).converted() + 0.5) for word in words]
     return [half + half for half in halves]
@@ -81,11 +92,15 @@ def _half_minus_log32(scaled: Register) -> Register:
     return _half_minus_log(m, exponent.converted() * (coefficients.HALF_LN2_32 * 2.0**-23))
 
 
-def _half_minus_log64(a: Register, b: Register) -> Register:
+def _open_unit64(a: Register, b: Register) -> Register:
     coarse = _fraction_of(2.0**20, a.resized(64)) - 2.0**20
     fine = _fraction_of(2.0**-12, b.resized(64)) - (2.0**-12 - 2.0**-65)
+    return coarse + fine
+
+
+def _half_minus_log64(u: Register) -> Register:
     # The bias keeps the exponent positive.
-    shifted = (coarse + fine).at_most(1 - 2.0**-53).as_bits() + ((1023 << 52) - _ROOT_HALF_BITS_64)
+    shifted = u.at_most(1 - 2.0**-53).as_bits() + ((1023 << 52) - _ROOT_HALF_BITS_64)
     m = ((shifted & 2**52 - 1) + _ROOT_HALF_BITS_64).as_float()
     exponent = _fraction_of(2.0**52, shifted >> 52) - (2.0**52 + 1023)
     return _half_minus_log(m, exponent * coefficients.HALF_LN2_64)

@@ -99,3 +99,8 @@ def store(address: Register, values: Sequence[Register]) -> None:
 
 def load_if(condition: Register, address: Register, otherwise: Register) -> Register:
     return replaced_if(condition, [otherwise], lambda: load(address, otherwise.width))[0]
+
+
+def add_atomically(address: Register, value: Register) -> None:
+    pointer = address.builder.inttoptr(address.llvm, value.llvm.type.as_pointer(_GLOBAL_MEMORY))
+    address.builder.atomic_rmw("add", pointer, value.llvm, "monotonic")

@@ -63,6 +63,7 @@ class BMinSepSampler(Sampler):
 
     _SETTINGS = "bands", "sampling_prob"
     _MECHANISM = "b_min_sep"
+    _SEPARATES = True
 
     def __init__(
         self,

@@ -37,7 +37,7 @@ class BallsInBinsSampler(Sampler):
 
     _SETTINGS = ("num_bins",)
     _MECHANISM = "balls_in_bins"
-    _PERMUTES = True
+    _PERMUTES = _SEPARATES = True
 
     def __init__(
         self,
@@ -58,6 +58,10 @@ class BallsInBinsSampler(Sampler):
     def sample_rate(self) -> float:
         """An example's chance of being in a given batch: ``1 / num_bins``."""
         return 1 / self._num_bins
+
+    @property
+    def _period(self) -> int:
+        return self._num_bins
 
     def _members(self, key: Key, step: int) -> Indices:
         own = fold_in(key, "opake.dpftrl.balls_in_bins")

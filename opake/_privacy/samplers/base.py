@@ -19,8 +19,10 @@ from opake._checkpoints import (
 )
 from opake._core.checks import Integer, data_size, integer, integer_between, positive_count
 from opake._core.eager import eager
-from opake._core.keys import Key, source_of
+from opake._core.keys import Key, SecretKey, source_of
 from opake._planning.operands import real_number
+from opake._privacy import callers, ranks
+from opake._privacy.pace import Pace
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random._sorted_orders import check_sortable
 
@@ -50,6 +52,8 @@ class Sampler(ABC):
     _END: ClassVar[str] = "n_steps"
     #: Whether the law reads a permutation of the data, which limits its size under a secret key.
     _PERMUTES: ClassVar[bool] = False
+    #: Whether it keeps an example's steps apart, which correlated noise then relies on.
+    _SEPARATES: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -69,6 +73,8 @@ class Sampler(ABC):
         )
         # Re-entrant, since a signal handler runs in a thread that may hold it.
         self._moving = threading.RLock()
+        self._pace: Pace | None = None
+        self._key_of_all_ranks: Key | None = None
 
     @abstractmethod
     def _members(self, key: Key, step: int) -> Indices:
@@ -83,6 +89,11 @@ class Sampler(ABC):
     def expected_batch_size(self) -> float:
         """The mean size of a batch, over all ranks together and before any truncation."""
         return self._size * self.sample_rate
+
+    @property
+    def _period(self) -> int | None:
+        """After how many steps the batches repeat, if they do."""
+        return None
 
     @property
     def step(self) -> int:
@@ -144,9 +155,11 @@ class Sampler(ABC):
         )
 
     def __iter__(self) -> Iterator[list[int]]:
+        callers.refuse_accelerate_s_shards("give the sampler its rank and world_size")
         return _Loop(self)
 
     def __len__(self) -> int:
+        callers.refuse_opacus()
         if self._n_steps is None:
             raise InputTypeError(
                 f"a {type(self).__name__} without n_steps never ends, so it has no length"
@@ -171,7 +184,7 @@ class Sampler(ABC):
         7
         """
         key, step, _ = self._position
-        return {"version": STATE_VERSION, **self._key_fields(key), "step": step} | self._law()
+        return {"version": STATE_VERSION, **key_fields(key), "step": step} | self._law()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take the key and the step from a `state_dict`, at once.
@@ -180,7 +193,8 @@ class Sampler(ABC):
         ----------
         state : dict
             It is refused if it comes from another kind of sampler, another data set size or
-            other settings. `n_steps`, `rank` and `world_size` may differ.
+            other settings, or would replace a secret key with an RngKey. `n_steps`, `rank` and
+            `world_size` may differ.
 
         Examples
         --------
@@ -194,12 +208,18 @@ class Sampler(ABC):
         """
         check_settings(state, self._law(), "sampler")
         step = self._checked_step(stored_state(state, "step")["step"], "state['step']")
+        key = self._checked_key(stored_key(state))
+        if isinstance(self._position.key, SecretKey) and not isinstance(key, SecretKey):
+            raise ConfigurationError(
+                "state has an RngKey, whose batches can be predicted, but this sampler has a "
+                "secret key. To go on under the secret key, make a sampler with start_step"
+            )
         with self._moving:
-            self._position = _Position(self._checked_key(stored_key(state)), step)
+            self._position, self._pace = _Position(key, step), None
 
     def __getstate__(self) -> dict[str, Any]:
-        ranks = {"rank": self._rank, "world_size": self._world_size} if self._world_size > 1 else {}
-        return self.state_dict() | {self._END: self._n_steps} | ranks
+        part = {"rank": self._rank, "world_size": self._world_size} if self._world_size > 1 else {}
+        return self.state_dict() | {self._END: self._n_steps} | part
 
     def __setstate__(self, state: object) -> None:
         # A user's subclass may have a constructor with other arguments.
@@ -213,9 +233,6 @@ class Sampler(ABC):
             start_step=stored["step"],
             **{name: stored[name] for name in names if name in stored},
         )
-
-    def _key_fields(self, key: Key) -> dict[str, Any]:
-        return key_fields(key)
 
     def _law(self) -> dict[str, Any]:
         named = {"mechanism": self._MECHANISM} if self._MECHANISM else {}
@@ -246,11 +263,21 @@ class Sampler(ABC):
                 following = _Position(key, step + 1, step + 1 == self._n_steps)
                 if self._position is position:  # or else a signal handler moved it
                     self._position = following
+                    if self._SEPARATES and isinstance(key, SecretKey):
+                        self._pace = self._pace or Pace(step, self._period)
+                        self._pace.moved(step + 1)
                     return batch
         return None
 
     @eager
     def _part(self, key: Key, step: int) -> list[int]:
+        if (
+            self._world_size > 1
+            and isinstance(key, SecretKey)
+            and key is not self._key_of_all_ranks
+        ):
+            ranks.check_same_key(key, repr((self._law(), self._world_size)))
+            self._key_of_all_ranks = key
         part: list[int] = self._members(key, step)[self._rank :: self._world_size].tolist()
         return part
 

@@ -44,7 +44,7 @@ class CyclicPoissonSampler(Sampler):
 
     _SETTINGS = "sample_rate", "bands", "partition"
     _MECHANISM = "cyclic_poisson"
-    _PERMUTES = True
+    _PERMUTES = _SEPARATES = True
 
     def __init__(
         self,

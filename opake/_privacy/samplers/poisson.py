@@ -1,11 +1,9 @@
 """Poisson sampling of batches, at a cost that follows the batch and not the data set."""
 
 from collections.abc import Sized
-from typing import Any
 
 import numpy as np
 
-from opake._checkpoints import released_key_fields
 from opake._core.checks import Integer, positive_count
 from opake._core.keys import Key
 from opake._privacy.samplers.base import (
@@ -117,9 +115,6 @@ class PoissonSampler(Sampler):
             rank=self._rank,
             world_size=self._world_size,
         )
-
-    def _key_fields(self, key: Key) -> dict[str, Any]:
-        return released_key_fields(key)
 
     def _members(self, key: Key, step: int) -> Indices:
         step_key = fold_in(key, "opake.dpsgd.poisson", step)

@@ -79,6 +79,7 @@ cdef extern from "engine/fill.h" nogil:
         uint64_t block
         int shift
         uint64_t start[TRACK_COUNT]
+        uint64_t parameters[3]
         item_format format[TRACK_COUNT]
         const bit_range *limits
         interruption *interruption

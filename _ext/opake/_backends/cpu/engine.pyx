@@ -229,6 +229,8 @@ cdef class Fill(Job):
         job.block, job.shift = request.block, request.shift
         job.start[c.OUT], job.start[c.INDEX] = destination.pointer, request.start
         c.settle_job(job, request.switched)
+        if request.tally is not None:
+            job.parameters[2] = request.tally.pointer
 
     def run(self):
         cdef int64_t count = item_count(&self.job)

@@ -1,0 +1,1 @@
+"""The parts of `opake.dpsgd.opacus`. They import Opacus and torch."""
