@@ -1,5 +1,6 @@
 """Draws under a secret key."""
 
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -10,7 +11,7 @@ from randomgen import ChaCha
 
 from benchmarks.timing import Job
 from benchmarks.training_jobs import resnet50_shapes
-from opake.dpsgd.noise import gaussian_noise
+from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
 from opake.random import bits, normal, permutation, secret_key
 
 KEY, COUNT = secret_key(), 2**20
@@ -32,8 +33,9 @@ def jobs() -> Iterator[Job]:
     yield Job("secret normal float32", COUNT, partial(normal, KEY, out=out), peers, targets)
 
     grads, std = [torch.ones(shape) for shape in resnet50_shapes()], 1.1
-    noise_fn, state = gaussian_noise(noise_multiplier=std, key=KEY)
-    ours, count = partial(noise_fn, grads, state), sum(g.numel() for g in grads)
+    noise_fn, _ = gaussian_noise(noise_multiplier=std, max_norm=1, key=KEY)
+    states = (GaussianNoiseState(KEY, step) for step in itertools.count())
+    ours, count = lambda: noise_fn(grads, next(states)), sum(g.numel() for g in grads)
     peers = {"torch": lambda: [g + std * torch.randn_like(g) for g in grads]}
     yield Job("secret gaussian_noise, ResNet-50", count, ours, peers, {"torch": 1.5})
 

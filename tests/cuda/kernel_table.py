@@ -33,6 +33,15 @@ def secret_variants():
     return [Variant("normal", "float32", "added", rank, cipher="chacha20") for rank in (0, 2)]
 
 
+def private_variants():
+    kinds = [(draw, dtype) for draw in ("grid", "tally") for dtype in FLOATS]
+    return [
+        Variant(*kind, "added", rank, cipher="chacha20")
+        for kind in [*kinds, ("deep", "float64")]
+        for rank in (0, 2)
+    ]
+
+
 def strided_variants():
     """Those of the lowest rank. A higher one only repeats the step from one axis to the next."""
     variants = [

@@ -16,6 +16,7 @@ from tests.cuda.kernel_table import (
     changing_variants,
     contiguous_variants,
     formula_variants,
+    private_variants,
     secret_variants,
     strided_variants,
 )
@@ -38,8 +39,8 @@ def check_exact_arithmetic(ptx, allow_float64):
             assert (operation != "mad", modifiers[0]) == (True, "rn"), opcode
 
 
-@pytest.mark.parametrize("variant", formula_variants(), ids=name)
-def test_each_formula_is_exact_and_assembles(variant):
+@pytest.mark.parametrize("variant", formula_variants() + private_variants(), ids=name)
+def test_each_formula_and_secret_noise_is_exact_and_assembles(variant):
     ptx = kernels.ptx(variant)
     check_exact_arithmetic(ptx, allow_float64=True)
     assert assembled(ptx, "sm_90").startswith(b"\x7fELF")

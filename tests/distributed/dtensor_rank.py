@@ -4,6 +4,7 @@ import datetime
 import itertools
 import math
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,9 @@ import opake.random
 from opake.distributed import fill_dtensor
 from opake.dpftrl.noise import bisr_strategy, blt_strategy, bsr_strategy, mf_gaussian_noise
 from opake.dpsgd.noise import gaussian_noise
+from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError, InputTypeError
-from opake.random import key, normal
+from opake.random import fold_in, key, normal, secret_key
 from opake.torch import init_
 from tests import reference
 from tests.support.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, required_parameters
@@ -201,13 +203,11 @@ def private_noise_equals_the_unsharded_noise(mesh):
         for shape in SHAPES[:4]
         for dtype in (torch.float32, torch.bfloat16)
     ]
-    given = {"noise_multiplier": 1.5, "max_norm": 2, "key": key_for(SECRET)}
-    mechanisms = [gaussian_noise(**given)]
-    mechanisms += [
-        mf_gaussian_noise(each, **given)
-        for each in (bisr_strategy(2), bsr_strategy(3), blt_strategy([0.5], [0.4]))
-    ]
-    for (noise_fn, state), layout in itertools.product(mechanisms, layouts):
+    strategies = bisr_strategy(2), bsr_strategy(3), blt_strategy([0.5], [0.4])
+    makers = [gaussian_noise, *[partial(mf_gaussian_noise, each) for each in strategies]]
+    runs = itertools.product(makers, layouts, [key(1), key_for(SECRET)])
+    for number, (make, layout, root) in enumerate(runs):
+        noise_fn, state = make(noise_multiplier=1.5, max_norm=2, key=fold_in(root, number))
         _, state = noise_fn(wholes, state)  # whole buffers serve any shards
         own_state = state
         for inplace in (False, True, False):
@@ -225,8 +225,37 @@ def private_noise_equals_the_unsharded_noise(mesh):
                 assert leaf.to_local().tolist() == split(whole, *layout).to_local().tolist()
     unsummed = [torch.zeros(3), DTensor.from_local(torch.zeros(3), mesh, [Partial()])]
     with pytest.raises(ConfigurationError, match=r"grads\[1\].*Partial"):
-        mechanisms[0][0](unsummed, mechanisms[0][1], inplace=True)
+        noise_fn(unsummed, state, inplace=True)
     assert not unsummed[0].any()
+
+
+def different_plain_shards_need_their_numbers(mesh):
+    rank, given = mesh.get_rank(), {"noise_multiplier": 1.5, "max_norm": 2}
+    for number, make in enumerate([gaussian_noise, partial(mf_gaussian_noise, bsr_strategy(2))]):
+        noise_fn, state = make(**given, key=fold_in(key_for(SECRET), "shards", number))
+        own = torch.full((4,), float(rank))
+        for turn in range(mesh.size()):  # The first rank to come cannot know of the others.
+            if turn == rank == 0:
+                noise_fn(own, state)
+            elif turn == rank:
+                with pytest.raises(ConfigurationError, match=r"another rank.*shard"):
+                    noise_fn(own, state, inplace=True)
+                assert own.tolist() == [rank] * 4
+            dist.barrier()
+        noises = [None] * mesh.size()
+        dist.all_gather_object(noises, (noise_fn(own, state, shard=rank)[0] - own)[0].item())
+        assert len(set(noises)) == mesh.size()
+
+
+def a_secret_key_for_each_rank_is_refused(mesh):
+    part = {"rank": mesh.get_rank(), "world_size": mesh.size()}
+    assert len(list(PoissonSampler(range(50), 0.5, 3, key=key_for(SECRET), **part))) == 3
+    try:
+        refused = not list(PoissonSampler(range(50), 0.5, 3, key=secret_key(), **part))
+    except ConfigurationError as error:
+        refused = "key differs between the ranks" in str(error)
+    dist.all_reduce(count := torch.tensor(int(refused)))
+    assert count == mesh.size() - 1
 
 
 def a_sharded_model_starts_as_a_whole_one(mesh):
@@ -252,6 +281,8 @@ def a_sharded_model_starts_as_a_whole_one(mesh):
 
 CHECKS = [
     private_noise_equals_the_unsharded_noise,
+    different_plain_shards_need_their_numbers,
+    a_secret_key_for_each_rank_is_refused,
     a_sharded_model_starts_as_a_whole_one,
     either_axis_and_replicas,
     two_dimensional_meshes,

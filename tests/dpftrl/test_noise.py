@@ -47,14 +47,13 @@ def run(noise_fn, state, grads, steps=STEPS):
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
-@pytest.mark.parametrize("seed", [7, SECRET], ids=["plain", "secret"])
-def test_the_noise_is_the_inverse_times_the_normals(name, seed):
+def test_the_noise_is_the_inverse_times_the_normals(name):
     grads = {"b": torch.ones(5, 8).T, "a": np.ones(30), "c": None, "d": np.float64(1)}
-    results, _ = run(*made(name, seed), grads)
+    results, _ = run(*made(name), grads)
     for leaf, (entry, dtype) in enumerate({"a": "float64", "b": "float32", "d": "float64"}.items()):
         assert {type(each[entry]) for each in results} == {type(grads[entry])}
         noisy = np.array([np.asarray(each[entry]).ravel() for each in results])
-        z = normals(TAG, noisy.shape[1], leaf, seed, dtype)
+        z = normals(TAG, noisy.shape[1], leaf, 7, dtype)
         expected = 1 + 3 * np.linalg.solve(STRATEGIES[name][1], z)
         np.testing.assert_allclose(noisy, expected, rtol=0, atol=50 * np.finfo(dtype).eps)
 

@@ -39,9 +39,10 @@ class Loop:
         ordinary = {
             "optimizer": torch.optim.SGD(self.network.parameters(), lr=0.5, momentum=0.5),
             "data_loader": DataLoader(data, batch_size, num_workers=workers),
-            "noise_multiplier": 1.1,
             "max_grad_norm": 0.7,
         }
+        if "epochs" not in arguments:
+            ordinary["noise_multiplier"] = 1.1
         made = make_private(self.engine, key=key, **ordinary | arguments)
         self.module, self.optimizer, *criterion, self.loader = made
         self.criterion = criterion[0] if criterion else nn.CrossEntropyLoss()

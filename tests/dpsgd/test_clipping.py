@@ -2,6 +2,7 @@ import json
 import math
 import pickle
 
+import dp_accounting
 import numpy as np
 import pytest
 import torch
@@ -10,8 +11,11 @@ from scipy import stats
 from opake.dpsgd.clipping import ClippingState, adaptive_clipping
 from opake.exceptions import ConfigurationError, InputTypeError
 from tests import reference
+from tests.reference import grid
 from tests.reference.samplers import folded
 from tests.support.draw_table import SECRET, key_for
+
+TAG = "opake.dpsgd.adaptive_clipping"
 
 
 def made(seed=7, **options):
@@ -27,10 +31,11 @@ def test_each_update_follows_the_formula_and_the_state_resumes(seed):
     for step, norms in enumerate(
         [[2, 2.1, 0], [], torch.tensor([1, math.inf, 9]).bfloat16(), np.ones(30)]
     ):
-        (z,) = reference.normal(
-            folded(seed, "opake.dpsgd.adaptive_clipping", step), 0, [0], "float64"
-        )
-        fraction = 0.5 + sum((float(norm) <= threshold) - 0.5 for norm in norms) / 10 + 0.05 * z
+        fraction = 0.5 + sum((float(norm) <= threshold) - 0.5 for norm in norms) / 10
+        if seed == SECRET:
+            fraction = grid.gaussian(seed, step, 0, np.float64(fraction), 0.05, tags=[TAG])
+        else:
+            fraction += 0.05 * reference.normal(folded(seed, TAG, step), 0, [0], "float64")[0]
         threshold *= math.exp(-0.3 * (fraction - 0.7))
         state = update_fn(norms, state)
         assert (state.step, state.max_norm) == (step + 1, pytest.approx(threshold, rel=1e-14))
@@ -42,6 +47,18 @@ def test_the_noise_on_the_fraction_is_normal():
     update_fn, state = made(learning_rate=1)
     thresholds = [2] + [(state := update_fn([], state)).max_norm for _ in range(3000)]
     assert stats.kstest(np.diff(np.log(thresholds)), stats.norm(0, 0.05).cdf).pvalue > 1e-3
+
+
+def test_the_accounted_multiplier_costs_what_the_sum_and_the_count_do_together():
+    def epsilon(*multipliers):
+        accountant = dp_accounting.rdp.RdpAccountant()
+        for multiplier in multipliers:
+            accountant.compose(dp_accounting.GaussianDpEvent(multiplier))
+        return accountant.get_epsilon(1e-5)
+
+    _, state = made(expected_batch_size=30)  # The count's noise is 1.5, and its sensitivity 0.5.
+    assert epsilon(state.accounted_multiplier(2)) == pytest.approx(epsilon(2, 3))
+    assert made(fraction_noise_std=0)[1].accounted_multiplier(2) == 0
 
 
 def test_the_threshold_stays_usable():

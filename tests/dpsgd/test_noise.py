@@ -256,8 +256,9 @@ def test_one_array_twice_needs_copies(alias):
         *[
             ({name: value}, InputTypeError, name)
             for name in ("noise_multiplier", "max_norm")
-            for value in ("1", None, True, 1j, [1.0, 2.0])
+            for value in ("1", True, 1j, [1.0, 2.0])
         ],
+        ({"noise_multiplier": None}, InputTypeError, "noise_multiplier"),
         ({"max_norm": 0}, ConfigurationError, "max_norm"),
         ({"noise_multiplier": 1e200, "max_norm": 1e200}, ConfigurationError, "rounds to inf"),
         ({"noise_multiplier": 1e-200, "max_norm": 1e-200}, ConfigurationError, "rounds to 0"),

@@ -131,7 +131,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(stop, workers, p
     secret = secret_key()
     unbroken = Loop(secret).train(3, physical=physical)
     stopped = Loop(secret, workers=workers).train(3, stop, physical)
-    ended = resumed(stopped, Loop(secret_key(), workers=workers)).train(3, physical=physical)
+    ended = resumed(stopped, Loop(secret, workers=workers)).train(3, physical=physical)
     assert stopped.seen + ended.seen == unbroken.seen
     assert ended.engine.accountant.history == unbroken.engine.accountant.history
     assert_equal_weights(ended, unbroken)
@@ -188,10 +188,13 @@ def test_a_look_within_a_managed_batch_loses_none_of_it():
     loop = Loop()
     loader = managed(loop)
     assert len(loader) == 18  # 120 examples, 7 at a time
-    for batch in loader:
-        next(iter(loop.loader))
+    for number, batch in enumerate(loader):
+        if number == 1:
+            looked_at = next(iter(loop.loader))[2].tolist()
         loop.step(*batch)
-    torch.testing.assert_close(loop.weights(), Loop().train(1).weights())
+    first, second, *rest = batches(6)
+    assert (looked_at, loop.steps()) == (second, 5)
+    assert list(itertools.chain(*loop.seen)) == list(itertools.chain(first, *rest))
 
 
 @pytest.mark.parametrize("workers", [0, 1])
@@ -222,14 +225,19 @@ def test_the_stored_state_loads_and_a_damaged_one_moves_nothing():
     loop = Loop(key(0))
     plain = loop.optimizer.original_optimizer.state_dict()
     stored = json.loads((ROOT / "tests/data/stored/opacus-run-v1.json").read_text())
-    for damage in ({"step": -1}, {"key": "philox:5"}, {"version": 2}):
+    for damage in ({"step": -1}, {"key": "philox:5"}, {"version": 3}):
         with pytest.raises(ConfigurationError, match="state"):
             loop.optimizer.load_state_dict(plain | {"opake": stored | damage})
     loop.optimizer.load_state_dict(plain)
     assert loop.loader.epoch == 0
     loop.optimizer.load_state_dict(plain | {"opake": stored})
-    assert loop.optimizer.state_dict()["opake"] == stored
+    loop.engine.accountant.history = [(1.1, 1 / 6, 8)]
+    newer = json.loads((ROOT / "tests/data/stored/opacus-run-v2.json").read_text())
+    assert loop.optimizer.state_dict()["opake"] == newer
     assert loop.train(2).seen == batches(12)[9:]
+    loop = Loop()
+    loop.optimizer.load_state_dict(plain | {"opake": newer})
+    assert (loop.train(2).seen, loop.steps()) == (batches(12)[9:], 11)
 
 
 @pytest.mark.parametrize(

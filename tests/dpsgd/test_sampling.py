@@ -170,6 +170,7 @@ def test_the_stored_state_and_pickle_load_and_go_on():
     state = json.loads((STORED / "poisson-sampler-v1.json").read_text())
     resumed = PoissonSampler(range(50_000), 0.001, 1003, 48, key=key(0))
     resumed.load_state_dict(state)
+    state["key"] = f"philox:{state.pop('seed'):016x}"
     assert resumed.state_dict() == state
     assert list(resumed) == expected
     assert list(pickle.loads((STORED / "poisson-sampler-v1.pickle").read_bytes())) == expected
@@ -202,7 +203,7 @@ def test_a_foreign_state_is_refused_and_moves_nothing(change, error):
 def test_an_incomplete_state_is_refused():
     state = sampler().state_dict()
     for name in state:
-        with pytest.raises(ConfigurationError, match=f"lacks {name}"):
+        with pytest.raises(ConfigurationError, match=f"lacks .*{name}"):
             sampler().load_state_dict({k: v for k, v in state.items() if k != name})
     with pytest.raises(InputTypeError, match="state"):
         sampler().load_state_dict(None)

@@ -31,6 +31,7 @@ STEPPERS = {
             **SETTINGS,
             key=HIDDEN,
             second_moment_strategy=noise.blt_strategy([0.5], [0.4]),
+            max_participations=1,
         ),
         (X, X),
     ),

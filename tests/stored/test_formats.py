@@ -12,9 +12,11 @@ import opake
 from opake.auditing import coin_flip
 from opake.dpftrl import noise
 from opake.dpsgd.noise import GaussianNoiseState
+from opake.dpsgd.sampling import PoissonSampler
 from opake.random import RngKey
 from tests import reference
-from tests.stored.mechanisms import SAMPLERS, STEPPERS, advanced
+from tests.reference import grid
+from tests.stored.mechanisms import SAMPLERS, STEPPERS, X, advanced
 from tests.support.draw_table import SECRET, assert_same_bits
 from tests.support.fresh_interpreter import run
 
@@ -96,14 +98,38 @@ def test_each_sampler(name):
     assert list(unpickled(name)) == (whole if name == "epoch-sampler" else whole[2:])
 
 
-@pytest.mark.parametrize("name", STEPPERS)
+def loaded_states(name):
+    """Each of a function's stored forms, with the state after two steps."""
+    function, state = STEPPERS[name][0]()
+    stored = json.loads((STORED / f"{name}-v1.json").read_text())
+    if "buffers" in stored:
+        stored["buffers"] = [[[np.array(x)] for (x,) in moment] for moment in stored["buffers"]]
+    return unpickled(name), (function, type(state).from_state_dict(stored))
+
+
+@pytest.mark.parametrize("name", sorted(STEPPERS.keys() - {"mf-noise"}))
 def test_each_noise_state(name):
     make, argument = STEPPERS[name]
     function, state = make()
     for _ in range(3):
         expected, state = advanced(function, state, argument)
-    stored = json.loads((STORED / f"{name}-v1.json").read_text())
-    if "buffers" in stored:
-        stored["buffers"] = [[[np.array(x)] for (x,) in moment] for moment in stored["buffers"]]
-    for pair in unpickled(name), (function, type(state).from_state_dict(stored)):
+    for pair in loaded_states(name):
         np.testing.assert_equal(advanced(*pair, argument)[0], expected)
+
+
+def test_secret_buffers_go_on_with_noise_on_the_grid():
+    for noise_fn, state in loaded_states("mf-noise"):
+        ((newer,), (older,)), ((blt,),) = state.buffers
+        pasts = {"first": -0.5 * newer - 0.375 * older, "second": -0.4 * blt}
+        noisy, _ = noise_fn((X, X), state)
+        for result, moment, std in zip(noisy, pasts, state.settings["deviations"], strict=True):
+            tag = f"opake.dpftrl.second_moment.{moment}"
+            fresh = grid.deep_normal(grid.folded(SECRET, tag, "grid", 2), 0, X.shape)
+            total = std * (fresh + pasts[moment])
+            assert_same_bits(result, grid.correlated(SECRET, tag, 2, 0, X, total, std))
+
+
+def test_keys_as_text():
+    noise_state, sampler = pickle.loads((STORED / "text-keys-0.2.pickle").read_bytes())
+    assert noise_state == GaussianNoiseState(RngKey(2**64 - 42), 3)
+    assert list(sampler) == list(PoissonSampler(range(300), 0.1, 6, key=noise_state.key))[2:]
