@@ -144,7 +144,8 @@ def guarded(release: Release, inplace: bool, is_fused: bool) -> Iterator[Callabl
                 f"state is at step {step}, whose noise under this key has gone to other "
                 f"{release.name} or settings. It would cancel in the difference of the results. "
                 "Pass all of a step's arrays in one call, go on with the state that it returns, "
-                "and give every other run or function a key of its own"
+                "and give a new key to every other function, and to a run that goes back to a "
+                "checkpoint and then differs"
             )
         if is_audited:
             _compare_with_peers(release, checksum)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 from opake._checkpoints import STATE_VERSION, key_fields, step_number, stored_key, stored_state
 from opake._core.checks import wrong_type
-from opake._core.keys import Key, source_of
+from opake._core.keys import Key, SecretKey, source_of
 from opake.exceptions import ConfigurationError
 
 
@@ -72,7 +72,12 @@ class KeyedState:
         vars(self).update(vars(self.from_state_dict(state)))
 
     @classmethod
-    def _checked(cls, state: object) -> Self:
+    def _checked(cls, state: object, must_be_secret: bool) -> Self:
         if not isinstance(state, cls):
             raise wrong_type("state", f"a {cls.__name__}", state)
+        if must_be_secret and not isinstance(state.key, SecretKey):
+            raise ConfigurationError(
+                "state has an RngKey, whose noise can be predicted, but this function was made "
+                "with a secret key. Go on with a state that has the secret key"
+            )
         return state

@@ -205,7 +205,7 @@ def mf_gaussian_noise(
     settings["n_steps"] = None if n_steps is None else positive_count(n_steps, "n_steps")
     state = MfNoiseState(key, 0, settings, None, [[] for _ in strategies])
     require("optree", "dpsgd")
-    return functools.partial(_add_noise, settings), state
+    return functools.partial(_add_noise, settings, _is_secret=isinstance(key, SecretKey)), state
 
 
 def _sensitivity(strategy: Strategy, n_steps: Any, min_sep: Any, max_participations: Any) -> float:
@@ -231,8 +231,9 @@ def _add_noise(
     max_norm: Any = None,
     inplace: bool = False,
     shard: int | None = None,
+    _is_secret: bool = False,
 ) -> tuple[Any, MfNoiseState]:
-    check_same_settings(MfNoiseState._checked(state).settings, settings, "noise_fn")
+    check_same_settings(MfNoiseState._checked(state, _is_secret).settings, settings, "noise_fn")
     if settings["n_steps"] is not None and state.step >= settings["n_steps"]:
         raise ConfigurationError(f"state is at step {state.step}, but n_steps has ended the run")
     is_pair = settings["moments"] == 2
@@ -256,7 +257,7 @@ def _add_noise(
         Step(stream, tree, state.step, buffers)
         for stream, tree, buffers in zip(streams, trees, state.buffers, strict=True)
     ]
-    with _guarded(streams, trees, state.step, inplace):
+    with _guarded(streams, trees, state, inplace):
         noisy, buffers = zip(*[step.run() for step in steps], strict=True)
     return grads if inplace else noisy if is_pair else noisy[0], replace(new_state, buffers=buffers)
 
@@ -273,12 +274,12 @@ def _streams(settings: dict[str, Any], key: Key, shard: object) -> list[Stream]:
 
 
 def _guarded(
-    streams: list[Stream], trees: list[Targets], step: int, inplace: bool
+    streams: list[Stream], trees: list[Targets], state: MfNoiseState, inplace: bool
 ) -> contextlib.AbstractContextManager[object]:
-    key = streams[0].key
+    key, step = streams[0].key, state.step
     if not (isinstance(key, SecretKey) and streams[0].std):
         return contextlib.nullcontext()
-    check_pace(hash(key), step)
+    check_pace(state.key, hash(key), step)
     # The checksum takes a pass of its own here. Nobody sees its words, so Philox's will do.
     checked = [
         (tree.each, Source("philox", (hash(fold_in(key, "checksum", number)),)))

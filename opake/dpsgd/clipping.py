@@ -13,7 +13,7 @@ from opake._arrays import to_host
 from opake._checkpoints import check_same_settings
 from opake._core.checks import wrong_type
 from opake._core.eager import eager
-from opake._core.keys import Key
+from opake._core.keys import Key, SecretKey
 from opake._core.native import IeeeMode
 from opake._core.views import View
 from opake._planning.operands import real_number, real_operand
@@ -136,13 +136,16 @@ def adaptive_clipping(
         raise ConfigurationError(f"initial_norm must be from 2**-60 to 2**60, not {norm}")
     if not 0 <= settings["target_quantile"] <= 1:
         raise ConfigurationError(f"target_quantile must lie in [0, 1], not {target_quantile}")
-    return functools.partial(_update, settings), ClippingState(key, 0, norm, settings)
+    update_fn = functools.partial(_update, settings, _is_secret=isinstance(key, SecretKey))
+    return update_fn, ClippingState(key, 0, norm, settings)
 
 
 # A pickled update_fn names this function, so its name and what the partial binds must stay.
 @eager
-def _update(settings: dict[str, float], norms: Any, state: ClippingState) -> ClippingState:
-    check_same_settings(ClippingState._checked(state).settings, settings, "update_fn")
+def _update(
+    settings: dict[str, float], norms: Any, state: ClippingState, *, _is_secret: bool = False
+) -> ClippingState:
+    check_same_settings(ClippingState._checked(state, _is_secret).settings, settings, "update_fn")
     operand = real_operand(norms, "norms")
     if not isinstance(operand, View) or len(operand.shape) != 1:
         raise ConfigurationError("norms must have one axis, with a norm for each example")

@@ -20,6 +20,7 @@ from opake._privacy.deviations import (
     positive,
 )
 from opake._privacy.gaussian import Part, with_gaussian_noise
+from opake._privacy.pace import check_batches_are_fresh
 from opake._privacy.states import KeyedState
 from opake._privacy.targets import Targets, checked_trees
 from opake.exceptions import ConfigurationError
@@ -124,7 +125,7 @@ def gaussian_noise(
     state = GaussianNoiseState(key)
     require("optree", "dpsgd")
     bound: dict[str, Any] = {"_multiplier": multiplier, "_has_max_norm": max_norm is not None}
-    return functools.partial(_add_noise, std, **bound), state
+    return functools.partial(_add_noise, std, **bound, _is_secret=isinstance(key, SecretKey)), state
 
 
 def paired_gaussian_noise(
@@ -164,7 +165,8 @@ def paired_gaussian_noise(
         paired_deviations(multiplier, bound, bound * bound)
     state = PairedNoiseState(key)
     require("optree", "dpsgd")
-    return functools.partial(_add_paired_noise, multiplier, bound), state
+    is_secret = isinstance(key, SecretKey)
+    return functools.partial(_add_paired_noise, multiplier, bound, _is_secret=is_secret), state
 
 
 # A pickled noise_fn names one of these, so their names and what a partial binds must stay.
@@ -179,8 +181,12 @@ def _add_noise(
     shard: int | None = None,
     _multiplier: float | None = None,
     _has_max_norm: bool = True,
+    _is_secret: bool = False,
 ) -> tuple[Any, GaussianNoiseState]:
-    new_state = GaussianNoiseState(GaussianNoiseState._checked(state).key, state.step + 1)
+    new_state = GaussianNoiseState(
+        GaussianNoiseState._checked(state, _is_secret).key, state.step + 1
+    )
+    check_batches_are_fresh(state.key, state.step)
     (tree,) = checked_trees(grads, False, flag(inplace, "inplace"))
     if max_norm is not None:
         if _multiplier is None:
@@ -210,8 +216,10 @@ def _add_paired_noise(
     max_norm: Any = None,
     inplace: bool = False,
     shard: int | None = None,
+    _is_secret: bool = False,
 ) -> tuple[Any, PairedNoiseState]:
-    new_state = PairedNoiseState(PairedNoiseState._checked(state).key, state.step + 1)
+    new_state = PairedNoiseState(PairedNoiseState._checked(state, _is_secret).key, state.step + 1)
+    check_batches_are_fresh(state.key, state.step)
     trees = checked_trees(grads, True, flag(inplace, "inplace"))
     with IeeeMode():
         bound = bound if max_norm is None else joint_bound(max_norm, trees[0].leaves)

@@ -96,13 +96,19 @@ def make_private(
 
 def _multiplier(engine: Any, arguments: dict[str, Any]) -> float:
     """This takes the target, if there is one, out of `arguments`."""
-    target = {name: arguments.pop(name) for name in _TARGET if name in arguments}
+    given = {name: arguments.pop(name, None) for name in _TARGET}
+    target = {name: value for name, value in given.items() if value is not None}
     if not target:
         return not_negative(arguments.get("noise_multiplier"), "noise_multiplier")
-    if "noise_multiplier" in arguments or len(target) < len(_TARGET):
+    if arguments.get("noise_multiplier") is not None or len(target) < len(_TARGET):
         raise ConfigurationError(
             f"{next(iter(target))} goes with the others of target_epsilon, target_delta and "
             "epochs, in place of noise_multiplier"
+        )
+    if engine.accountant.history:
+        raise ConfigurationError(
+            "target_epsilon cannot be met on an engine that has already spent some. To resume, "
+            "load the checkpoint after this call. For a second phase, pass noise_multiplier"
         )
     if not (delta := positive(target["target_delta"], "target_delta")) < 1:
         raise ConfigurationError(f"target_delta must be below 1, not {delta}")
@@ -137,9 +143,9 @@ def _check(engine: Any, arguments: dict[str, Any]) -> None:
     loader = arguments.get("data_loader")
     if not isinstance(loader, require("torch.utils.data", "opacus").DataLoader):
         raise wrong_type("data_loader", "a torch DataLoader", loader)
-    if isinstance(loader.batch_sampler, Sampler):
+    if own := [n for n in (loader.batch_sampler, loader.sampler) if isinstance(n, Sampler)]:
         raise ConfigurationError(
-            f"data_loader has a {type(loader.batch_sampler).__name__}, which Opacus would throw "
+            f"data_loader has a {type(own[0]).__name__}, which Opacus would throw "
             "away, after taking a wrong sampling rate from its length. Pass an ordinary loader "
             "with a batch_size"
         )

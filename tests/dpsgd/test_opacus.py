@@ -192,8 +192,8 @@ def test_a_look_within_a_managed_batch_loses_none_of_it():
         if number == 1:
             looked_at = next(iter(loop.loader))[2].tolist()
         loop.step(*batch)
-    first, second, *rest = batches(6)
-    assert (looked_at, loop.steps()) == (second, 5)
+    first, second, *rest = batches(7)
+    assert (looked_at, loop.steps()) == (second, 6)
     assert list(itertools.chain(*loop.seen)) == list(itertools.chain(first, *rest))
 
 
@@ -251,6 +251,7 @@ def test_the_stored_state_loads_and_a_damaged_one_moves_nothing():
         {"data_loader": [1, 2]},
         {"data_loader": DataLoader([0], batch_sampler=PoissonSampler([0], 0.1, 9, key=KEY))},
         {"data_loader": DataLoader([0], batch_sampler=ALLOCATED)},
+        {"data_loader": DataLoader([0], sampler=ALLOCATED)},
         {"noise_multiplier": -1},
         {"max_grad_norm": float("inf")},
         {"max_grad_norm": 1, "clipping": "per_layer"},

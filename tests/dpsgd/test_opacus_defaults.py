@@ -53,7 +53,41 @@ def test_zipped_and_nested_loops_share_no_batch(workers):
     for batch in loop.loader:
         loop.step(*batch)
         loop.step(*next(iter(loop.loader)))
-    assert loop.seen == batches(12)
+    assert (loop.seen, loop.loader.epoch) == (batches(24), 2)
+
+
+def test_an_evaluation_within_a_loop_shortens_neither():
+    loop = Loop()
+    for number, batch in enumerate(loop.loader):
+        loop.step(*batch)
+        if number == 2:
+            assert len([*loop.loader]) == 6
+    assert (loop.seen, loop.loader.epoch) == (batches(3) + batches(12)[9:], 1)
+
+
+def test_an_iterator_that_is_kept_stops_no_epoch():
+    loop = Loop()
+    next(kept := iter(loop.loader))
+    assert (loop.train(2).seen, loop.loader.epoch) == (batches(13)[1:], 2)
+    kept.close()
+
+
+def test_an_evaluation_pays_for_no_repeated_batch():
+    loop = Loop()
+    list(loop.loader)
+    with pytest.raises(ConfigurationError, match="no new batch"):
+        [loop.step(*batch) for batch in itertools.islice(itertools.cycle(loop.loader), 12)]
+    assert loop.steps() == 6
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_one_step_on_two_batches_is_refused(mode):
+    loop = Loop(**MODES[mode])
+    first, second = itertools.islice(loop.loader, 2)
+    loop.optimizer.signal_skip_step()
+    loop.step(*first)
+    with pytest.raises(ConfigurationError, match=f"{len(first[0]) + len(second[0])} examples"):
+        loop.step(*second)
 
 
 def test_two_models_on_one_engine_share_no_batch():
@@ -111,10 +145,34 @@ def test_an_accountant_that_lacks_some_of_the_steps_is_refused():
         loop.train(2)
 
 
+def test_an_accountant_with_as_many_cheaper_steps_is_refused():
+    loop = Loop(noise_multiplier=9).train(1)
+    loop.optimizer.load_state_dict(Loop().train(1).optimizer.state_dict())
+    with pytest.raises(ConfigurationError, match="do not include them all"):
+        loop.train(2)
+
+
+def test_a_module_is_left_without_hooks():
+    module = Loop(grad_sample_mode="ghost").module.to_standard_module()
+    assert module(torch.full((1, 64), torch.nan)).isnan().all()
+
+
+def test_a_sampler_of_one_s_own_may_drop_the_last_batch():
+    class Backwards(data.Sampler):
+        def __iter__(self):
+            return reversed(range(120))
+
+        def __len__(self):
+            return 120
+
+    loader = data.DataLoader(Loop().loader.dataset, 50, sampler=Backwards(), drop_last=True)
+    assert Loop(data_loader=loader, target_epsilon=None).train(1).seen == batches(2, rate=1 / 2)
+
+
 def test_one_example_moves_the_sum_of_a_bfloat16_model_by_the_bound_at_most():
     def total(count):
         settings = {"noise_multiplier": 0, "max_grad_norm": 0.1, "loss_reduction": "sum"}
-        loop = Loop(module=network().bfloat16(), **settings)
+        loop = Loop(size=700, batch_size=700, module=network().bfloat16(), **settings)
         loop.criterion = nn.CrossEntropyLoss(reduction="sum")
         images, labels, examples = loop.loader.dataset[[0] * count]
         next(iter(loop.loader))
@@ -145,7 +203,13 @@ def test_a_target_epsilon_chooses_the_multiplier():
     step = dp_accounting.PoissonSampledDpEvent(rate, dp_accounting.GaussianDpEvent(multiplier))
     accountant = dp_accounting.pld.PLDAccountant(value_discretization_interval=1e-3)
     assert 2.9 < accountant.compose(step, steps).get_epsilon(1e-5) <= 3
-    for wrong in ({"noise_multiplier": 1, **target}, {"target_epsilon": 3}, {"target_eps": 3}):
+    spent = {"engine": loop.engine, **target}
+    for wrong in (
+        {"noise_multiplier": 1, **target},
+        {"target_epsilon": 3},
+        {"target_eps": 3},
+        spent,
+    ):
         with pytest.raises((ConfigurationError, InputTypeError), match="target_"):
             Loop(**wrong)
 

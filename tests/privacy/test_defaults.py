@@ -13,7 +13,8 @@ from torch.utils.data import DataLoader
 
 from opake.dpftrl.noise import bsr_strategy, mf_gaussian_noise
 from opake.dpftrl.sampling import BallsInBinsSampler, BMinSepSampler, CyclicPoissonSampler
-from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
+from opake.dpsgd.clipping import adaptive_clipping
+from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise, paired_gaussian_noise
 from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError
 from opake.random import key, secret_key
@@ -98,6 +99,67 @@ def test_whole_loops_and_a_resumed_sampler_keep_pace(name, workers):
     with pytest.raises(ConfigurationError, match="start_step=20"):
         noise_fn(np.zeros(3), state)
     assert restarted.step == 1
+
+
+def train(noise, batches):
+    noise_fn, state = noise
+    for _ in batches:
+        _, state = noise_fn(np.zeros(3), state)
+    return noise_fn, state
+
+
+@pytest.mark.parametrize("shares_key", [False, True])
+@pytest.mark.parametrize("name", SEPARATING)
+def test_a_new_key_for_each_epoch_stops_the_correlated_noise(name, shares_key):
+    secret = secret_key()
+    noise = correlated_noise(secret if shares_key else secret_key())
+    noise = train(noise, SEPARATING[name](8, key=secret))
+    with pytest.raises(ConfigurationError, match="same key and start_step=8"):
+        train(noise, SEPARATING[name](8, key=secret_key()))
+
+
+def test_two_correlated_steps_on_one_batch_are_refused():
+    noise = correlated_noise(secret := secret_key())
+    with pytest.raises(ConfigurationError, match="start_step=1"):
+        train(noise, (n for _ in BallsInBinsSampler(DATA, 8, key=secret) for n in range(2)))
+
+
+def test_samplers_that_are_not_its_own_never_stop_the_noise():
+    secrets = [secret_key(), secret_key()]
+    noises = [correlated_noise(secret) for secret in secrets]
+    for _ in zip(*[BallsInBinsSampler(DATA, 8, 20, key=n) for n in secrets], strict=True):
+        list(BallsInBinsSampler(range(50), 5, 5, key=secret_key()))
+        noises = [train(noise, [0]) for noise in noises]
+    assert [state.step for _, state in noises] == [20, 20]
+
+
+def test_epochs_of_bins_may_start_again_on_one_key():
+    noise = correlated_noise(secret := secret_key())
+    for _ in range(3):
+        noise = train(noise, BallsInBinsSampler(DATA, 8, 8, key=secret))
+    assert noise[1].step == 24
+
+
+def test_a_poisson_sampler_that_starts_again_on_the_noise_s_key_is_refused():
+    noise = gaussian_noise(noise_multiplier=1, max_norm=1, key=(secret := secret_key()))
+    noise = train(noise, PoissonSampler(DATA, 0.1, 10, key=secret))
+    with pytest.raises(ConfigurationError, match="start_step=10"):
+        train(noise, PoissonSampler(DATA, 0.1, 10, key=secret))
+    assert train(noise, PoissonSampler(DATA, 0.1, 20, key=secret, start_step=10))[1].step == 20
+
+
+@pytest.mark.parametrize(
+    ("factory", "inputs"),
+    [
+        (partial(gaussian_noise, noise_multiplier=1, max_norm=1), np.ones(3)),
+        (partial(paired_gaussian_noise, noise_multiplier=1, max_norm=1), (np.ones(3),) * 2),
+        (lambda key: correlated_noise(key), np.ones(3)),
+        (partial(adaptive_clipping, initial_norm=1, expected_batch_size=3), np.ones(3)),
+    ],
+)
+def test_a_secret_function_refuses_the_state_of_an_ordinary_key(factory, inputs):
+    with pytest.raises(ConfigurationError, match=r"^state has an RngKey"):
+        factory(key=secret_key())[0](inputs, factory(key=key(0))[1])
 
 
 @pytest.mark.parametrize("split", [False, True])

@@ -263,8 +263,10 @@ class Sampler(ABC):
                 following = _Position(key, step + 1, step + 1 == self._n_steps)
                 if self._position is position:  # or else a signal handler moved it
                     self._position = following
-                    if self._SEPARATES and isinstance(key, SecretKey):
-                        self._pace = self._pace or Pace(step, self._period)
+                    if isinstance(key, SecretKey):
+                        self._pace = self._pace or Pace(
+                            hash(key), self._law(), step, self._SEPARATES, self._period
+                        )
                         self._pace.moved(step + 1)
                     return batch
         return None

@@ -17,6 +17,10 @@ def _wide(dtype: torch.dtype) -> torch.dtype:
     return torch.promote_types(dtype, torch.float32)
 
 
+def _examples_so_far(clipper: "Clipper | GhostClipper", optimizer: Any) -> int:
+    return clipper.examples if optimizer._is_last_step_skipped else 0
+
+
 class Clipper:
     """Takes over an optimizer's clipping of each example's gradient."""
 
@@ -24,6 +28,8 @@ class Clipper:
         self._optimizer = optimizer
         #: The largest bound that the present sums were clipped to. A schedule may have moved on.
         self.bound = 0.0
+        #: How many examples they hold.
+        self.examples = 0
         self._first_bounds = optimizer.max_grad_norm, self._joint_layer_bound()
         optimizer.clip_and_accumulate = self._clip_and_accumulate
 
@@ -49,6 +55,7 @@ class Clipper:
         rows = [each.unsqueeze(-1).flatten(1) for each in samples]
         each_norms = [torch.linalg.vector_norm(x, dim=1, dtype=_wide(x.dtype)) for x in rows]
         norms = torch.stack([each.to(rows[0].device) for each in each_norms])
+        self.examples = _examples_so_far(self, self._optimizer) + norms.shape[1]
         (broken,) = torch.where(~norms.isfinite().all(0))
         factors = self._factors(norms).index_fill(1, broken, 0)
         for parameter, sample, factor in zip(parameters, samples, factors, strict=True):
@@ -65,10 +72,11 @@ class GhostClipper:
     """Ghost clipping weighs each example's loss, and autograd then does the sum."""
 
     def __init__(self, optimizer: Any, hooks: Any) -> None:
-        self._optimizer, self._hooks, self.bound = optimizer, hooks, 0.0
+        self._optimizer, self._hooks, self.bound, self.examples = optimizer, hooks, 0.0, 0
         self._broken_inputs: list[torch.Tensor] = []
         hooks.get_clipping_coef = self._factors
-        hooks._module.register_forward_pre_hook(self._with_finite_inputs, with_kwargs=True)
+        hook = hooks._module.register_forward_pre_hook(self._with_finite_inputs, with_kwargs=True)
+        hooks.autograd_grad_sample_hooks.append(hook)  # Opacus removes it with its own.
 
     def _with_finite_inputs(self, module: Any, *inputs: Any) -> Any:
         if not (module.training and torch.is_grad_enabled()):
@@ -90,6 +98,7 @@ class GhostClipper:
     def _factors(self) -> torch.Tensor:
         bound = self._hooks.max_grad_norm = self._optimizer.max_grad_norm
         self.bound, norms = max(self.bound, bound), self._hooks.get_norm_sample()
+        self.examples = _examples_so_far(self, self._optimizer) + len(norms)
         if not norms.isfinite().all():
             raise ConfigurationError(
                 "an example's gradient is not finite, and ghost clipping cannot leave it out of "

@@ -54,8 +54,10 @@ def _rows(batch_sampler: Any, size: int) -> Sequence[int]:
         rows = sorted(map(int, listed))
         if rows and 0 <= rows[0] <= rows[-1] < size and len(set(rows)) == len(rows):
             return rows
-    elif {*map(int, itertools.islice(itertools.chain(*batch_sampler), 2 * size))} == {*range(size)}:
-        return range(size)
+    else:
+        drawn = itertools.chain.from_iterable(batch_sampler) if sampler is None else sampler
+        if sorted(map(int, itertools.islice(drawn, size + 1))) == [*range(size)]:
+            return range(size)
     raise ConfigurationError(
         "data_loader has a sampler that leaves out or repeats rows, which Poisson sampling would "
         "not. Pass a loader with a batch_size, over a Subset of the rows to train on"
@@ -93,14 +95,14 @@ class KeyedLoader(data.DataLoader[Any]):
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         batches = self._batches
-        loop, epoch = object(), batches.start_loop()
-        while wanted := batches.rest_of(epoch):
-            fetched = self._fetching(wanted)
-            for batch in fetched:
-                if next(fetched.numbers) == batches.next_free():  # Or else another loop has had it.
-                    yield from (batch for _ in batches.handing_out(loop))
-                if not batches.rest_of(epoch):
-                    return
+        with batches.loop() as loop:
+            while wanted := batches.rest_of(loop):
+                fetched = self._fetching(wanted)
+                for batch in fetched:
+                    if next(fetched.numbers) == batches.next_free():  # Or another loop has had it.
+                        yield from (batch for _ in batches.handing_out(loop))
+                    if not batches.rest_of(loop):
+                        return
 
     def _fetching(self, wanted: range) -> Any:
         self._batches.wanted = wanted

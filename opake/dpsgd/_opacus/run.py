@@ -1,5 +1,6 @@
 """Takes over an Opacus optimizer's noise and its saved state."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,6 +32,8 @@ class Run:
         self._step = accounted_steps(accountant.history)
         #: How many steps the accountant had when the loaded state was saved.
         self._owed = 0
+        #: The same steps by their multiplier and rate, if the state has those.
+        self._owed_kinds: Counter[tuple[float, float]] = Counter()
         optimizer.add_noise = self._add_noise
         optimizer.reduce_gradients = self._average_over_ranks
         optimizer.state_dict = self._state_dict
@@ -41,10 +44,12 @@ class Run:
         parameters, step = optimizer.params, max(self._step, accounted)
         sums = [parameter.summed_grad for parameter in parameters]
         _check_processed_flag(sums)
-        if accounted < self._owed:
+        is_short = self._owed_kinds and self._owed_kinds - _by_kind(self._accountant.history)
+        if accounted < self._owed or is_short:
             raise ConfigurationError(
                 f"the optimizer's state is from after {self._owed} steps, but the accountant has "
-                f"counted {accounted}. Load its state too, as PrivacyEngine.load_checkpoint does"
+                f"counted {accounted}, which do not include them all. Load its state too, as "
+                "PrivacyEngine.load_checkpoint does"
             )
         if not self._clipper.bound:
             raise ConfigurationError(
@@ -53,7 +58,8 @@ class Run:
             )
         if self._world_size > 1:
             self._check_ranks_agree(sums[0].device)
-        self._batches.check_unspent()
+        self._owed_kinds.clear()
+        batch = self._batches.batch_with(self._clipper.examples)
         if self._world_size > 1:  # Noise on one rank's part would bare the others' low bits.
             for total in sums:
                 torch.distributed.all_reduce(total)
@@ -66,7 +72,7 @@ class Run:
             parameter.grad = gradient.view_as(parameter).to(parameter.dtype)
         _mark_as_processed(sums)
         self._step, self._clipper.bound = step + 1, 0.0
-        self._batches.spend()
+        self._batches.spend(batch)
 
     def _average_over_ranks(self) -> None:
         """Opacus divides by one rank's share of the expected batch."""
@@ -112,8 +118,16 @@ class Run:
             owed = accounted_steps(history)
         self._optimizer.original_optimizer.load_state_dict(others)
         self._accountant.history = self._accountant.history or history
-        self._step, self._owed, self._batches.key = step, owed, key
+        self._step, self._owed, self._owed_kinds = step, owed, _by_kind(history)
+        self._batches.use_key(key)
         self._batches.move_to(first_step, batch)
+
+
+def _by_kind(history: Any) -> Counter[tuple[float, float]]:
+    steps: Counter[tuple[float, float]] = Counter()
+    for multiplier, rate, count in history:
+        steps[float(multiplier), float(rate)] += count
+    return steps
 
 
 def _stored_history(own: Mapping[str, Any]) -> list[tuple[float, float, int]]:
