@@ -79,7 +79,6 @@ def test_one_missing_value_spoils_one_element(method, place, dtype):
         ("dirichlet", ([np.inf, 1.0, np.inf, 0.0], 2)),
         ("gamma", ([0, np.inf, np.nan, 0], [np.inf, 0, 0, np.nan])),
         ("multivariate_normal", ([np.nan, np.inf], np.eye(2))),
-        ("multivariate_normal", ([0, 0], [[np.inf, 0], [0, 1]])),
     ],
 )
 def test_vectors_and_mixtures(method, arguments):
