@@ -101,8 +101,10 @@ setup(
             extension("_core.native"),
             extension("generator._bounded"),
             extension("generator._calls"),
+            extension("generator._compiled", "sequential"),
             extension("generator._generator"),
             extension("generator._philox", "sequential"),
+            extension("_legacy._random_state"),
             extension("random._folding"),
         ],
         # `from opake cimport` needs to find the package itself, as well as the .pxd files.

@@ -8,7 +8,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from benchmarks.timing import ISAS, Job
+import opake
+from benchmarks.timing import ISAS, Job, on_each_isa
 from opake import numba as draws
 
 ROWS, COLUMNS = 256, 256
@@ -66,6 +67,31 @@ SCALARS = {
 }
 
 
+#: What a step draws from a generator, and the least speed-up wanted.
+METHODS = {
+    "random()": (lambda g, _: g.random(), 1),
+    "normal()": (lambda g, _: g.normal(), 1),
+    "exponential()": (lambda g, _: g.exponential(), 1),
+    "exponential(), random()": (lambda g, i: g.exponential(1 / (1 + i)) + (g.random() < 0.3), 1),
+    "integers(0, 100)": (lambda g, _: g.integers(0, 100), 0),
+    "lognormal()": (lambda g, _: g.lognormal(), 0),
+    "gamma(2.5)": (lambda g, _: g.gamma(2.5), 0),
+    "gamma(new shape)": (lambda g, i: g.gamma(2.5 + 1e-6 * i), 0),
+    "poisson(5)": (lambda g, _: g.poisson(5.0), 0),
+    "poisson(new rate)": (lambda g, i: g.poisson(5 + 1e-6 * i), 0),
+}
+
+
+def generator_jobs() -> Iterator[Job]:
+    steps = ROWS * COLUMNS
+    for name, (draw, target) in METHODS.items():
+        walk = _walk(draw)
+        ours = on_each_isa(lambda walk=walk: partial(walk, opake.default_rng(0), steps))
+        peer = {"NumPy": partial(walk, np.random.default_rng(0), steps)}
+        targets = {"NumPy": target} if target else {}
+        yield Job(f"rng.{name} in a recurrence", steps, ours, peer, targets)
+
+
 def jobs() -> Iterator[Job]:
     rng, out = np.random.default_rng(0), np.empty((ROWS, COLUMNS))
     one_by_one = partial(_loop(SCALARS["normal_float64"][1]), rng, out.ravel())
@@ -82,3 +108,4 @@ def jobs() -> Iterator[Job]:
     ours, theirs = map(_walk, SCALARS["normal_float64"])
     own, peer = {ISAS[0]: partial(ours, 42, out.size)}, {"NumPy": partial(theirs, rng, out.size)}
     yield Job("normal_float64 in a recurrence", out.size, own, peer, {"NumPy": 1})
+    yield from generator_jobs()

@@ -22,6 +22,8 @@ SUMMARY = [
     ("rng.SIR model", "5,000 epidemics of 100 days, in all", "NumPy"),
     ("rng.gamma(2.5, 2), scalar", "A call for one gamma", "NumPy"),
     ("rng.poisson(1000), size 16", "A call for 16 of `poisson(1000)`", "NumPy"),
+    ("np.random.randn", "Patched `np.random.randn`", "NumPy"),
+    ("rng.normal() in a recurrence", "`rng.normal()` in a Numba loop", "NumPy"),
     ("permutation of 10", "A keyed `permutation` of 10", "NumPy"),
     ("opake.torch.normal, (32, 8)", "An eager torch `normal` of (32, 8)", "torch"),
     ("ChaCha20 words", "Words of a secret key", "OpenSSL"),

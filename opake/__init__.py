@@ -14,11 +14,15 @@ except ModuleNotFoundError as error:
         "`pip install -e .` in your own environment."
     ) from None
 
+# Dask looks this up in a bit generator's package, to permute.
+from numpy import arange  # noqa: F401
+
 from opake import exceptions, random
 from opake._backends.cpu.threads import get_num_threads, set_num_threads
 from opake._core.include import get_include
 from opake._core.naming import keep_released_names, publish
-from opake._core.safe_globals import allow_keys_in_checkpoints
+from opake._introductions import tell_other_libraries
+from opake._legacy import RandomState, patch_numpy
 from opake._version import __version__
 from opake.generator import Generator, Philox4x32, PortableGenerator, default_rng, portable_rng
 
@@ -26,11 +30,13 @@ __all__ = [
     "Generator",
     "Philox4x32",
     "PortableGenerator",
+    "RandomState",
     "__version__",
     "default_rng",
     "exceptions",
     "get_include",
     "get_num_threads",
+    "patch_numpy",
     "portable_rng",
     "random",
     "set_num_threads",
@@ -38,4 +44,4 @@ __all__ = [
 
 publish(__name__)
 keep_released_names(__name__, "opake._generator", "opake._philox", "opake._threads")
-allow_keys_in_checkpoints()
+tell_other_libraries()

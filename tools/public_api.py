@@ -27,7 +27,9 @@ def members(module: ModuleType) -> Iterator[tuple[str, Any]]:
 
 
 def _attributes(owner: type) -> list[tuple[str, Any]]:
-    """Those that opake defines, on this class or on a base."""
+    """Those that opake defines, on this class or on a base. RandomState's are NumPy's."""
+    if owner.__name__ == "RandomState":
+        return []
     ours = [each for each in owner.__mro__ if each.__module__.startswith("opake")]
     found = {name: getattr(owner, name) for each in ours for name in vars(each) if name[0] != "_"}
     return sorted(

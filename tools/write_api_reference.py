@@ -25,7 +25,7 @@ SHOWN_TWINS = "gamma", "gamma_float64"
 SHARED_BY = 10
 
 #: Callers catch these, or pass them to NumPy. Other bases are internal.
-NAMED_BASES = Exception, np.random.Generator, np.random.BitGenerator
+NAMED_BASES = Exception, np.random.Generator, np.random.BitGenerator, np.random.RandomState
 
 Entry = tuple[str, str, str]
 

@@ -108,10 +108,11 @@ def _keyed_stub() -> str:
     )
 
 
-def _scalar_stub(*more: str) -> str:
+def _scalar_stub(seed: str, *more: str) -> str:
     results = {"f": "float", "b": "bool"}
     lines = [_HEAD.partition(", I001")[0] + "\nfrom typing import Any, SupportsIndex", ""]
-    place = "seed: SupportsIndex, offset: SupportsIndex"
+    lines += ["from opake._core.keys import RngKey", ""] * ("RngKey" in seed)
+    place = f"seed: {seed}, offset: SupportsIndex"
     lines += [f"def philox_block({place}, index: SupportsIndex) -> tuple[Any, Any, Any, Any]: ..."]
     lines += [f"def {name}({place}, start: SupportsIndex, out: Any) -> None: ..." for name in more]
     for function in scalar_functions(PUBLIC.values()):
@@ -223,8 +224,8 @@ def stubs() -> dict[Path, str]:
     return {
         PACKAGE / "random/_draws.pyi": _keyed_stub(),
         PACKAGE / "generator/_element_wise.pyi": _generator_stub(),
-        PACKAGE / "cuda.pyi": _scalar_stub(),
-        PACKAGE / "numba/__init__.pyi": _scalar_stub(*fills),
+        PACKAGE / "cuda.pyi": _scalar_stub("SupportsIndex"),
+        PACKAGE / "numba/__init__.pyi": _scalar_stub("RngKey | SupportsIndex", *fills),
         PACKAGE / "torch/__init__.pyi": _torch_stub(),
     }
 

@@ -46,7 +46,10 @@ class ScalarFunction(NamedTuple):
     def docstring(self, example: str) -> str:
         """`example` is a template of the draw, the type, and the example's further arguments."""
         lines = [self.summary, "", "Parameters", "-" * 10]
-        lines += ["seed, offset : int", "    A key's seed, and which of its streams."]
+        lines += [
+            "seed, offset : int",
+            "    A key's seed, or in `opake.numba` the key, and which stream.",
+        ]
         lines += ["index : int", "    From 0 to below 2**56."]
         for each in self.parameters:
             default = "" if each.default is None else f", default {each.default}"

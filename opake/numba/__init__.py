@@ -1,6 +1,6 @@
 """Keyed draws inside ``numba.njit``, with no generator to pass around or to share between threads.
 
-Each scalar function takes a key's seed, an offset and an index, which may be integers of any
+Each scalar function takes a key or its seed, an offset and an index, which may be integers of any
 type, and then the distribution's parameters. The values are those of `opake.random`, bit for bit,
 under ``parallel=True``, ``fastmath=True`` and ``cache=True``. `opake.cuda` has the same functions.
 All of them also run from uncompiled Python, slowly.

@@ -22,8 +22,10 @@ from opake.numba._hooks import (
     overload,
     present,
 )
+from opake.numba._scalars import as_key
+from opake.numba._types import seed_bits
 
-_Fill = Callable[[int, int, int, NDArray[Any]], None]
+_Fill = Callable[[RngKey | int, int, int, NDArray[Any]], None]
 
 _OUTS = "a writable float32 or float64 array that has one axis or is C-contiguous"
 _DOCSTRING = """Fill `out` with elements `start` onwards of ``{0}(key(seed), offset=offset)``.
@@ -32,8 +34,10 @@ It runs the SIMD engine on the calling thread, so rows can be filled inside ``pr
 
 Parameters
 ----------
-seed, offset, start : int
-    A key's seed, which of its streams, and the first element's index.
+seed : RngKey or int
+    A key, or its seed.
+offset, start : int
+    Which of its streams, and the first element's index.
 out : ndarray of float32 or float64
     It has one axis, with any stride, or is C-contiguous.
 
@@ -53,7 +57,7 @@ def _filler(name: str) -> _Fill:
     distribution = PUBLIC[name]
     defaults = [parameter.default for parameter in distribution.parameters]
 
-    def fill(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
+    def fill(seed: RngKey | int, offset: int, start: int, out: NDArray[Any]) -> None:
         if not isinstance(out, np.ndarray):
             raise wrong_type("out", _OUTS, out)
         if out.dtype not in (np.float32, np.float64) or not (
@@ -61,7 +65,7 @@ def _filler(name: str) -> _Fill:
         ):
             raise InputTypeError(f"out must be {_OUTS}")
         view, stream = _arrays.writable(out), unsigned64(offset, "offset")
-        planned = plan(distribution, defaults, RngKey(seed), offset=stream, out=view)
+        planned = plan(distribution, defaults, as_key(seed), offset=stream, out=view)
         planned.request.start = integer_between(start, "start", 0, MAX_ELEMENTS - out.size)
         run(planned, view)
 
@@ -75,12 +79,12 @@ def _filler(name: str) -> _Fill:
             raise TypingError(f"fill_{name}: out must be {_OUTS}, not {out}")
         row_kind, is_strided = rows.KINDS.index((name, out.dtype.name)), out.layout != "C"
 
-        def jitted(seed: int, offset: int, start: int, out: NDArray[Any]) -> None:
+        def jitted(seed: RngKey | int, offset: int, start: int, out: NDArray[Any]) -> None:
             # The sum unwraps an optional type, which cannot be cast.
             if np.uint64(start + 0) > np.uint64(MAX_ELEMENTS - out.size):
                 raise KernelError("start must be from 0 to 2**56 - out.size")
             stride = out.strides[0] if is_strided else out.itemsize
-            _fill_row(row_kind, seed, offset, start, out.ctypes.data, out.size, stride)
+            _fill_row(row_kind, seed_bits(seed), offset, start, out.ctypes.data, out.size, stride)
 
         return jitted
 

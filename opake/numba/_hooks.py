@@ -1,9 +1,9 @@
-"""The only module that uses the low-level hooks of Numba's CPU target."""
+"""Wraps the low-level hooks of Numba's CPU target."""
 
 import inspect
 import math
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, TypeVar
 
 from opake._core.lost_errors import KernelError
 from opake._core.optional import require
@@ -13,6 +13,11 @@ _extending = require("numba.extending", "numba")
 TypingError = numba.TypingError
 
 from opake._backends.llvm.registers import Register  # noqa: E402
+
+#: A body is compiled apart from its caller and its fast math, and only then inlined.
+INLINED = {"fastmath": False, "forceinline": True}
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def compile_as(
@@ -65,9 +70,20 @@ def compile_as(
 
 
 def overload(function: Callable[..., Any]) -> Any:
-    """The body is compiled apart from its caller and its fast math, and only then inlined."""
-    options = {"fastmath": False, "forceinline": True}
-    return _extending.overload(function, jit_options=options, strict=False)
+    return _extending.overload(function, jit_options=INLINED, strict=False)
+
+
+def inlined(function: _Function) -> _Function:
+    overload(function)(lambda *_: function)
+    return function
+
+
+def call_python(api: Any, function: Callable[..., Any], arguments: list[Any]) -> Any:
+    """Emit a call, under the GIL, of something that can be pickled. An error gives NULL."""
+    callee = api.unserialize(api.serialize_object(function))
+    result = api.call_function_objargs(callee, arguments)
+    api.decref(callee)
+    return result
 
 
 def present(kind: Any) -> Any:
@@ -76,6 +92,8 @@ def present(kind: Any) -> Any:
 
 
 def check_number(function: Callable[..., Any], name: str, kind: Any, is_real: bool = False) -> None:
+    if name == "seed" and str(present(kind)) == "RngKey":
+        return
     if not isinstance(present(kind), (numba.types.Integer, *[numba.types.Float] * is_real)):
         expected = "a real number" if is_real else "an integer"
         raise TypingError(f"{function.__name__}: {name} must be {expected}, not {kind}")

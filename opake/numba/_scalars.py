@@ -22,13 +22,19 @@ _EXAMPLE = """\
 True"""
 
 
-def philox_block(seed: int, offset: int, index: int) -> tuple[Any, ...]:
+def as_key(seed: RngKey | int) -> RngKey:
+    return seed if isinstance(seed, RngKey) else RngKey(seed)
+
+
+def philox_block(seed: RngKey | int, offset: int, index: int) -> tuple[Any, ...]:
     """A tuple of four uint32: elements ``4 * index`` onwards of ``bits(key, offset=offset)``.
 
     Parameters
     ----------
-    seed, offset : int
-        A key's seed, and which of its streams.
+    seed : RngKey or int
+        A key, or its seed.
+    offset : int
+        Which of its streams.
     index : int
         The block's number.
 
@@ -38,7 +44,7 @@ def philox_block(seed: int, offset: int, index: int) -> tuple[Any, ...]:
     >>> list(philox_block(42, 7, 1)) == list(bits(key(42), 8, offset=7)[4:])
     True
     """
-    planned = plan(PUBLIC["bits"], [], RngKey(seed), 4, None, unsigned64(offset, "offset"))
+    planned = plan(PUBLIC["bits"], [], as_key(seed), 4, None, unsigned64(offset, "offset"))
     planned.request.block = unsigned64(index, "index")
     return tuple(run(planned))
 
@@ -83,6 +89,6 @@ def _interpreted(function: ScalarFunction, arguments: Sequence[Any]) -> Any:
         if getattr(value, "ndim", 0) or isinstance(value, Sequence):
             raise wrong_type(parameter.name, "a single number", value)
     stream, dtype = unsigned64(offset, "offset"), function.element.name
-    planned = plan(function.distribution, values, RngKey(seed), 1, dtype, stream)
+    planned = plan(function.distribution, values, as_key(seed), 1, dtype, stream)
     planned.request.start = integer_between(index, "index", 0, MAX_ELEMENTS - 1)
     return run(planned)[0]

@@ -1,7 +1,6 @@
 """Libraries that take a NumPy generator."""
 
 import dask.array
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,14 +37,9 @@ def test_pandas_sample():
     assert sample.n.tolist() == Reader(3).choice(100, 9, False).tolist()
 
 
-def test_numba_shares_the_stream_and_uses_numpys_normals():
-    @numba.njit
-    def draw(rng):
-        return rng.random(), rng.standard_normal()
-
-    ours, numpys = twins()
-    assert draw(ours) == (numpys.random(), numpys.standard_normal())
-    assert ours.random() == numpys.random()
+def test_dask_permutes():
+    drawn = dask.array.random.default_rng(opake.Philox4x32(5)).permutation(6).compute()
+    assert sorted(drawn) == list(range(6))
 
 
 def test_random_state():

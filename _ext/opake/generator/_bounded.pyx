@@ -9,7 +9,6 @@ cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport SIZE_MAX, UINT32_MAX, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -17,6 +16,8 @@ from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport kernels
 from opake._planning.integers cimport int128, lengths, read_bound, read_integer, read_shape
 from opake.generator._philox cimport Philox4x32
+from opake.generator.c_dealing cimport (column, deal, deal_slices, deal_sparsely, deck_list, draw_between, draw_integers,
+                                        slice_axes, sparse_deck, word_place)
 
 import numpy as np
 
@@ -27,40 +28,6 @@ cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
     object PyArray_Scalar(void *data, cnp.dtype dtype, object base)
-
-cdef extern from "sequential/dealing.h" nogil:
-    ctypedef struct column:
-        uint64_t *data
-        size_t mask
-
-    ctypedef struct word_place:
-        const c.kernel_table *kernels
-        c.word_source source
-        c.block_counter at
-        uint32_t word
-
-    ctypedef struct deck_list:
-        char *start
-        size_t size
-        ptrdiff_t stride
-        uint64_t length, abreast, beside, dealt
-
-    ctypedef struct slice_axes:
-        int count
-        int64_t lengths[64]
-        int64_t strides[64]
-
-    ctypedef struct sparse_deck:
-        uint64_t length, kept, dealt, slots
-        uint64_t *first
-        void *moved
-
-    void draw_integers(word_place *p, uint64_t low, uint64_t range, int size, size_t count, char *out)
-    void draw_between(word_place *p, size_t count, column lows, column highs, uint64_t excluded,
-                      uint64_t *out)
-    void deal(word_place *p, deck_list *decks, uint64_t count)
-    void deal_slices(word_place *p, deck_list *deck, const slice_axes *axes, uint64_t count)
-    void deal_sparsely(word_place *p, sparse_deck *deck, uint64_t count)
 
 cdef enum:
     ITEMS_BETWEEN_SIGNALS = 1 << 22

@@ -3,13 +3,16 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport Py_TYPE
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 
 from opake._backends.cpu cimport c_engine as c
+from opake._backends.cpu.engine cimport kernels
 from opake._planning.reader cimport Reader, arguments
 from opake.generator._philox cimport Philox4x32, transform_of
+from opake.generator.c_stream cimport exponentiate_exactly
 
 from functools import partial
 
@@ -51,6 +54,12 @@ cdef class Calls:
     cdef draw(self, generator, size, dtype, out, first=None, second=None, third=None, device=None):
         """The three are the method's parameters, as many as it has."""
         cdef Philox4x32 source = philox_of(generator)
+        if source is None:
+            values = (first, second, third)[: self.count]
+            return _other_bit_generators.draw(generator, self.method, values, size, dtype, out, device)
+        return self.draw_on(source, size, dtype, out, first, second, third, device)
+
+    cdef draw_on(self, Philox4x32 source, size, dtype, out, first, second, third, device):
         cdef arguments given
         cdef bint is_usual = device is None or (type(device) is str and device == "cpu")
         cdef int n
@@ -63,11 +72,26 @@ cdef class Calls:
             is_usual &= cnp.PyArray_ISCARRAY(out) and dtype is not None
         elif dtype is DEFAULT_DTYPE:
             given.dtype = <PyObject *>None
-        if source is not None and is_usual:
+        if is_usual:
             drawn = self.reader.draw(next_positions, source, &given)
             if drawn is not None:
                 return drawn
-        values = (first, second, third)[: self.count]
-        if source is None:
-            return _other_bit_generators.draw(generator, self.method, values, size, dtype, out, device)
-        return _planned.draw(source, self.method, values, size, dtype, out, device)
+        return _planned.draw(source, self.method, (first, second, third)[: self.count], size, dtype, out, device)
+
+
+cdef exponentiated(normals):
+    """A float, or a contiguous array of them, which changes in place."""
+    cdef double value
+    if not cnp.PyArray_Check(normals):
+        value = normals
+        exponentiate_exactly(kernels(), 1, &value)
+        return value
+    cdef double *values = <double *>cnp.PyArray_DATA(normals)
+    cdef size_t count = cnp.PyArray_SIZE(normals), part
+    while count:
+        part = min(count, <size_t>1 << 24)
+        with nogil:
+            exponentiate_exactly(kernels(), part, values)
+        count, values = count - part, values + part
+        PyErr_CheckSignals()
+    return normals

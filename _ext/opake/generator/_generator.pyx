@@ -1,12 +1,9 @@
 """The Generator's signatures. They are compiled, so that scalar calls cost no more than NumPy's."""
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 
-from opake._backends.cpu.engine cimport kernels
 from opake.generator._bounded cimport next_bytes, shuffle_if_simple, usual_integers
-from opake.generator._calls cimport Calls, philox_of
-from opake.generator.c_stream cimport exponentiate_exactly
+from opake.generator._calls cimport Calls, exponentiated, philox_of
 
 from functools import partial
 
@@ -409,21 +406,3 @@ default_rng.__module__ = portable_rng.__module__ = "opake"
 
 cdef inline bint holds_a_row_of_doubles(out):
     return cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out) and cnp.PyArray_TYPE(out) == cnp.NPY_DOUBLE
-
-
-cdef exponentiated(normals):
-    """A float, or a contiguous array of them, which changes in place."""
-    cdef double value
-    if not cnp.PyArray_Check(normals):
-        value = normals
-        exponentiate_exactly(kernels(), 1, &value)
-        return value
-    cdef double *values = <double *>cnp.PyArray_DATA(normals)
-    cdef size_t count = cnp.PyArray_SIZE(normals), part
-    while count:
-        part = min(count, <size_t>1 << 24)
-        with nogil:
-            exponentiate_exactly(kernels(), part, values)
-        count, values = count - part, values + part
-        PyErr_CheckSignals()
-    return normals

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from opake._backends.cpu.c_engine cimport fill_job, recipe, transform_id
 from opake.generator.c_stream cimport word_stream
@@ -13,19 +13,10 @@ cdef class Philox4x32(BitGenerator):
     cdef word_stream stream
     # The lock's methods. A `with` statement would look them up for each draw.
     cdef object acquire, release
-    # The normals of this width, 32 or 64, whose pair ends at this position have one to spare.
-    cdef int spare_width
-    cdef uint64_t spare_block
-    cdef uint32_t spare_word
-
-    cdef int spare_normal(self) noexcept
-    cdef void keep_spare(self, int width) noexcept
-    cdef int seek_group(self, transform_id transform) noexcept
-    cdef void pass_elements(self, transform_id transform, uint64_t count) noexcept
 
     cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0
 
 
-cdef inline transform_id transform_of(const recipe *drawn) noexcept:
+cdef inline transform_id transform_of(const recipe *drawn) noexcept nogil:
     """The transform whose elements take the same positions as the recipe's."""
     return ONE_PAIR if drawn.program or drawn.vector else drawn.transform

@@ -7,6 +7,7 @@ integers can run a signal handler, and a handler may want the state.
 cimport cython
 from cpython.object cimport PyTypeObject
 from libc.stdint cimport UINT32_MAX, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free
 
 from opake._backends.cpu cimport c_engine as c
 from opake._backends.cpu.engine cimport recipe_for, refill_kernels
@@ -21,10 +22,6 @@ from opake._core.keys import RngKey, SecretKey, Source, seed_of
 from opake.exceptions import ConfigurationError
 
 cdef object NUMPYS_SPAWN = SeedSequence.spawn
-
-
-cdef inline int normal_width(transform_id transform) noexcept:
-    return 32 if transform == c.NORMAL_32 else 64 if transform == c.NORMAL_64 else 0
 
 
 cdef class Philox4x32(BitGenerator):
@@ -56,6 +53,9 @@ cdef class Philox4x32(BitGenerator):
     def __cinit__(self):
         s.stream_open(&self.stream, refill_kernels(), 0, 0)
 
+    def __dealloc__(self):
+        free(self.stream.tables)
+
     def __init__(self, seed=None, *, key=None, offset=0):
         offset = unsigned64(offset, "offset")
         if key is not None:
@@ -76,7 +76,6 @@ cdef class Philox4x32(BitGenerator):
         BitGenerator.__init__(self, seed)
         self.acquire, self.release = self.lock.acquire, self.lock.release
         s.stream_open(&self.stream, refill_kernels(), key, offset)
-        self.spare_width = 0
         self._bitgen.state = &self.stream
         self._bitgen.next_uint32 = s.stream_next32
         self._bitgen.next_uint64 = s.stream_next64
@@ -103,7 +102,7 @@ cdef class Philox4x32(BitGenerator):
         cdef uint64_t key, offset, block
         cdef int word, spare
         with self.lock:
-            key, offset, spare = self.stream.seed, self.stream.at.offset, self.spare_normal()
+            key, offset, spare = self.stream.seed, self.stream.at.offset, s.stream_spare(&self.stream)
             block, word = s.stream_block(&self.stream), s.stream_word(&self.stream)
         return _state.to_dict(key, offset, 4 * <object>block + word, spare)
 
@@ -116,7 +115,7 @@ cdef class Philox4x32(BitGenerator):
         with self.lock:
             s.stream_open(&self.stream, refill_kernels(), key, offset)
             s.stream_seek(&self.stream, block, word)
-            self.keep_spare(spare)
+            s.stream_keep_spare(&self.stream, spare)
 
     def advance(self, words):
         """Skip `words` 32-bit words at once, and return this generator.
@@ -139,7 +138,6 @@ cdef class Philox4x32(BitGenerator):
             with self.lock:
                 word += s.stream_word(&self.stream)
                 s.stream_seek(&self.stream, s.stream_block(&self.stream) + blocks + word // 4, word % 4)
-                self.spare_width = 0
         return self
 
     def jumped(self, jumps=1):
@@ -212,48 +210,11 @@ cdef class Philox4x32(BitGenerator):
 
     cdef uint64_t reserve(self, transform_id transform, uint64_t count, fill_job *job) except? 0:
         """Advances past `count` elements, and tells `job` where they lie. Returns the key."""
-        cdef int skip, word, words = c.words_per_element(transform)
-        cdef uint64_t seed
         self.acquire()
-        skip = self.seek_group(transform)
-        word, seed = s.stream_word(&self.stream), self.stream.seed
-        job.source, job.block, job.shift = self.stream.source, s.stream_block(&self.stream), word & words - 1
-        job.start[<int>c.OFFSET], job.start[<int>c.INDEX] = self.stream.at.offset, (word >> words - 1) + skip
-        self.pass_elements(transform, skip + count)
+        cdef uint64_t seed = self.stream.seed
+        s.stream_reserve(&self.stream, transform, count, job)
         self.release()
         return seed
-
-    # The next four need the lock.
-
-    @cython.final
-    cdef int spare_normal(self) noexcept:
-        # NumPy and Numba move the position without clearing the spare.
-        here = (self.spare_block == s.stream_block(&self.stream)
-                and self.spare_word == s.stream_word(&self.stream))
-        return self.spare_width if here else 0
-
-    @cython.final
-    cdef void keep_spare(self, int width) noexcept:
-        self.spare_width = width
-        self.spare_block, self.spare_word = s.stream_block(&self.stream), s.stream_word(&self.stream)
-
-    @cython.final
-    cdef int seek_group(self, transform_id transform) noexcept:
-        """Go to the words that make the next element. Returns 1 if they made another before it."""
-        cdef int width = normal_width(transform)
-        cdef int group = c.TRANSFORM_FACTS[<int>transform].alignment
-        cdef int skip = width != 0 and self.spare_normal() == width
-        cdef int word = s.stream_word(&self.stream)
-        word = word - group if skip else (word + group - 1) & -group
-        s.stream_seek(&self.stream, s.stream_block(&self.stream) + (word >> 2), word & 3)
-        return skip
-
-    @cython.final
-    cdef void pass_elements(self, transform_id transform, uint64_t count) noexcept:
-        cdef int width = normal_width(transform), odd = width != 0 and count % 2
-        cdef uint64_t word = s.stream_word(&self.stream) + (count + odd) * c.words_per_element(transform)
-        s.stream_seek(&self.stream, s.stream_block(&self.stream) + word // 4, word % 4)
-        self.keep_spare(width if odd else 0)
 
 
 # A compiled class takes its __module__, which pickles name, from here.

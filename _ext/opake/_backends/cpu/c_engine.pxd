@@ -1,5 +1,5 @@
 # The C engine's declarations. Each header explains its own.
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
 cdef enum:
     WORTH_RELEASING_GIL = 4096  # elements
@@ -12,10 +12,7 @@ cdef extern from "kernels/interface.h" nogil:
         PHILOX, CHACHA20
 
     ctypedef enum transform_id:
-        BITS_32, NORMAL_32, NORMAL_64
-
-    ctypedef struct transform_facts:
-        int words, working_size, alignment
+        BITS_32, NORMAL_32, NORMAL_64, EXPONENTIAL_32, EXPONENTIAL_64
 
     ctypedef struct word_source:
         pass
@@ -28,12 +25,15 @@ cdef extern from "kernels/interface.h" nogil:
         uint8_t size
         bint swapped
 
+    ctypedef bint (*transform_kernel)(const uint32_t *words, size_t count, const void *first, const void *second,
+                                      void *out) noexcept nogil
+
     ctypedef struct kernel_table:
+        transform_kernel *transform
         const char *name
         void (*read_items)(item_format format, bint as_reals, const char *start, int64_t stride, size_t count,
                            uint64_t *values) noexcept nogil
 
-    const transform_facts *TRANSFORM_FACTS
     const kernel_table *supported_kernels(int rank)
     const kernel_table *kernels_amid_scalar_code(const kernel_table *usual)
     void source_open(word_source *source, cipher_id cipher, const uint64_t *key)
@@ -52,9 +52,11 @@ cdef extern from "engine/recipe.h" nogil:
         uint64_t (*check)(const uint64_t *operands) noexcept nogil
         void (*set_up)(const uint64_t *operands, uint64_t *setup) noexcept nogil
         const void *program
+        uint64_t (*draw)(const word_source *source, block_counter origin, uint64_t index,
+                         const uint64_t *operands) noexcept nogil
         transform_id transform
         int vector
-        bint adds, sums_to_one
+        bint adds, saturates, sums_to_one
 
     const recipe *RECIPES
 

@@ -24,3 +24,5 @@ cdef open_source(c.word_source *to, source)
 cdef bint settle_if_valid(c.fill_job *job, bint type_was_chosen) except -1
 cdef int run_job(c.fill_job *job) except -1
 cdef bint fill_here(const c.fill_job *job, int64_t count) noexcept nogil
+cdef bint settle_numbers(c.fill_job *job) noexcept nogil
+cdef const c.recipe *numbered_recipe(int number) noexcept nogil

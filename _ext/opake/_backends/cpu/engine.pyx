@@ -354,3 +354,18 @@ cdef bint settle_if_valid(c.fill_job *job, bint type_was_chosen) except -1:
     if item_count(job):
         c.settle_job(job, flags & c.SWITCH_FLAG != 0)
     return True
+
+
+cdef bint settle_numbers(c.fill_job *job) noexcept nogil:
+    """The same for a job that is not empty, and has no array among its operands."""
+    cdef uint64_t flags = 0
+    job.kernels = chosen
+    c.check_operands(job, 0, 1, &flags)
+    if flags & ~(c.SWITCH_FLAG | c.COARSE_FLAG):
+        return False
+    c.settle_job(job, flags & c.SWITCH_FLAG != 0)
+    return True
+
+
+cdef const c.recipe *numbered_recipe(int number) noexcept nogil:
+    return c.RECIPES + number
