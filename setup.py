@@ -93,6 +93,7 @@ setup(
             extension("_backends.cpu.sampling", "sampling"),
             extension("_backends.cpu.rows"),
             extension("_planning.reader"),
+            extension("_arrays.dlpack"),
             extension("_arrays.host"),
             extension("_arrays.nesting"),
             extension("_backends.cpu.weighted"),

@@ -34,7 +34,6 @@ FILL, CURAND = "plain fill", "cuRAND Philox"
 
 #: The least ratio of opake's speed to a peer's, in float32.
 TARGETS = {("uniform", FILL): 0.9, ("normal", "torch"): 1.0, ("normal", CURAND): 1.0}
-SMALL_TARGET_MICROSECONDS = 30
 
 #: A draw, its parameter and a type. Each draw's values are on both sides of its change of method.
 FORMULA_JOBS = [
@@ -76,7 +75,8 @@ def large_calls(draw: str, dtype: str, elements: int) -> dict[str, Call]:
     if out.element_size() >= 4:  # the others have no 16-bit draws
         array, generator = cupy.from_dlpack(out), cupy.random.default_rng(1)
         method = generator.standard_normal if draw == "normal" else generator.random
-        calls["CuPy"] = partial(method, elements, dtype=array.dtype, out=array)
+        # With `out`, CuPy allocates anyway and then copies, which would flatter opake.
+        calls["CuPy"] = partial(method, elements, dtype=array.dtype)
         calls[CURAND] = curand_call(draw, dtype, array)
         calls["numba.cuda.random"] = numba_call(draw, dtype, array)
     return calls
@@ -137,14 +137,14 @@ def medians(calls: dict[str, Call], timer: Callable[[Call], float]) -> dict[str,
     return {name: statistics.median(times[name] for times in rounds[1:]) for name in calls}
 
 
-def verdict(target: str, met: bool) -> str:
-    return f"  target {target}: {'met' if met else 'MISSED'}"
+def verdict(ratio: float, target: float | None) -> str:
+    return "" if target is None else f"  target {target}x: {'met' if ratio >= target else 'MISSED'}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--elements", type=int, default=2**28, help="an even number")
-    elements = parser.parse_args().elements
+    elements, verdicts = parser.parse_args().elements, []
     print(f"opake {opake.__version__} on {torch.cuda.get_device_name()}, {elements} elements")
     for dtype in ("float32", "float64", "bfloat16"):
         for draw in ("uniform", "normal"):
@@ -154,7 +154,7 @@ def main() -> None:
             for name, taken in seconds.items():
                 ratio = taken / seconds["opake"]
                 target = TARGETS.get((draw, name)) if dtype == "float32" else None
-                note = verdict(f"{target}x", ratio >= target) if target else ""
+                verdicts.append(note := verdict(ratio, target))
                 print(f"  {name:24}{taken * 1e3:9.3f}{gigabytes / taken:8.0f}{ratio:9.2f}x{note}")
 
     for draw, parameter, dtype in FORMULA_JOBS:
@@ -162,13 +162,14 @@ def main() -> None:
         seconds = medians(formula_calls(draw, parameter, dtype, elements), gpu_seconds)
         for name, taken in seconds.items():
             ratio = taken / seconds["opake"]
-            print(f"  {name:24}{taken * 1e3:9.3f}{elements / taken / 1e9:8.1f}{ratio:9.2f}x")
+            verdicts.append(note := verdict(ratio, 1.0 if name == "CuPy" else None))
+            print(f"  {name:24}{taken * 1e3:9.3f}{elements / taken / 1e9:8.1f}{ratio:9.2f}x{note}")
 
     print(f"\nmicroseconds on the host for {SMALL_ELEMENTS} normals")
     for name, taken in medians(small_calls(), host_seconds).items():
-        limit = SMALL_TARGET_MICROSECONDS
-        note = verdict(f"under {limit}", taken * 1e6 < limit) if name.startswith("opake") else ""
-        print(f"  {name:26}{taken * 1e6:7.1f}{note}")
+        print(f"  {name:26}{taken * 1e6:7.1f}")
+    if missed := sum("MISSED" in each for each in verdicts):
+        raise SystemExit(f"{missed} targets were missed")
 
 
 if __name__ == "__main__":

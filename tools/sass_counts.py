@@ -1,4 +1,4 @@
-"""Prints how many machine instructions the kernels spend. docs/gpu.md says how they are counted.
+"""Prints how many machine instructions the kernels spend. docs/gpu-testing.md says how they are counted.
 
 It needs no GPU, but the `cuda` extra, a C compiler and the package nvidia-cuda-nvdisasm:
 
@@ -45,9 +45,9 @@ class Instruction(NamedTuple):
     line: int
 
 
-def disassembled(ptx: str, architecture: str, *options: str) -> list[Instruction]:
+def disassembled(ptx: str, architecture: str, **options: bool) -> list[Instruction]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
-        cubin.write(assembled(ptx, architecture, *options))
+        cubin.write(assembled(ptx, architecture, **options))
         cubin.flush()
         command = [find_nvidia_binary_utility("nvdisasm"), "-c", "--print-line-info", cubin.name]
         listing = subprocess.run(command, check=True, capture_output=True, text=True).stdout
@@ -156,7 +156,7 @@ def formula_counts(
     arguments, _arrays = arguments_for(variant, parameters)
     runs = statement_runs(ptx, arguments)
     totals = runs.sum(axis=0)
-    blocks = loop_blocks(disassembled(with_line_numbers(ptx), architecture, "-lineinfo"))
+    blocks = loop_blocks(disassembled(with_line_numbers(ptx), architecture, lineinfo=True))
     # The assembler moves some instructions between blocks, so a block goes by its middle one.
     lines = [statistics.median_low([(totals[i.line], i.line) for i in b])[1] for b in blocks]
     costs = runs[:, lines] * [len(block) for block in blocks]
@@ -178,10 +178,16 @@ def main() -> None:
     settings = {name: ast.literal_eval(text) for name, text in (s.split("=") for s in options.set)}
     # A vector draw's work item is not one element.
     formulas = [each for each in formula_variants() if not each.formula.is_vector]
-    for variant in contiguous_variants() + formulas:
+    # These show what it costs to read one offset from the GPU's memory.
+    loading = [
+        Variant(draw, "float32", form, reads=reads)
+        for draw, form in [("uniform", "standard"), ("dropout", "added")]
+        for reads in [(), ("int64",)]
+    ]
+    for variant in dict.fromkeys(contiguous_variants() + loading + formulas):
         if options.draws and variant.draw not in options.draws:
             continue
-        form = "shifted" if variant.shifted else variant.form
+        form = "shifted" if variant.shifted else "loading" if variant.reads else variant.form
         if variant.formula:
             examples = variant.formula.pinned[0][1]
             parameters = {name: settings.get(name, value) for name, value in examples[0].items()}

@@ -5,6 +5,7 @@ Each library has a module here with `describe` and `empty_like`, and all but Num
 
 import functools
 import importlib
+import sys
 from types import ModuleType
 from typing import Any
 
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from opake._arrays import ndarrays
-from opake._arrays.devices import device_index
+from opake._arrays.devices import device_index as device_index
+from opake._arrays.devices import is_cupy_device as is_cupy_device
 from opake._arrays.nesting import visit_arrays
 from opake._arrays.overlap import overlaps_itself
 from opake._core.checks import MAX_AXES, wrong_type
@@ -95,8 +97,28 @@ def is_captured(device: int, stream: int) -> bool:
     return captured
 
 
+def gpu_index(device: object) -> int | None:
+    """The GPU that `device` names, or None for the host."""
+    on_gpu, index = (False, None) if device is None else device_index(device)
+    return _load("cuda_arrays").driver.current_index() if on_gpu and index is None else index
+
+
+def uploaded(array: NDArray[Any], element: ElementType, gpu: int) -> View:
+    """A copy of a C-contiguous array, on a GPU."""
+    copy: View = _load("cuda_arrays").uploaded(array, element, gpu)
+    return copy
+
+
+def downloaded(array: View) -> NDArray[Any]:
+    values: NDArray[Any] = _load("device_array").download(array)
+    return values
+
+
 def allocate(shape: tuple[int, ...], element: ElementType, device: object = None) -> View:
-    """A new C-contiguous array: NumPy's on the host, opake's own on a GPU."""
+    """A new C-contiguous array: NumPy's on the host, and on a GPU opake's own or CuPy's."""
+    if is_cupy_device(device):
+        with device:  # type: ignore[attr-defined]
+            return writable(sys.modules["cupy"].empty(shape, element.numpy))
     if device is not None:
         on_gpu, index = device_index(device)
         if on_gpu:

@@ -11,6 +11,7 @@ from opake._arrays.device_array import NO_NEW_ARRAYS, DeviceArray, download
 from opake._arrays.overlap import byte_bounds
 from opake._core import cuda_driver as driver
 from opake._core.dtypes import TYPES, ElementType, element_type
+from opake._core.native import address
 from opake._core.views import DEFAULT_STREAM, View, row_major
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -29,6 +30,8 @@ def describe(array: Any, name: str, writing: bool) -> View:
             if "stream" not in interface:
                 interface["stream"] = sys.modules["cupy"].cuda.get_current_stream().ptr
     else:
+        if hasattr(array, "block_until_ready"):  # JAX names no stream, and does not wait by itself.
+            array.block_until_ready()
         interface = array.__cuda_array_interface__
     try:
         pointer, read_only = interface["data"]
@@ -77,6 +80,14 @@ def leave_default_stream(array: View, name: str) -> None:
 def allocate(shape: tuple[int, ...], element: ElementType, index: int | None) -> View:
     device = driver.device(driver.current_index() if index is None else index)
     return DeviceArray(shape, element, device)._view()
+
+
+def uploaded(array: NDArray[Any], element: ElementType, index: int) -> View:
+    captures.refuse(index, DEFAULT_STREAM, driver.NO_UPLOADS)
+    copy = allocate(array.shape, element, index)
+    with driver.device(index) as device:
+        device.upload(copy.pointer, address(array), array.nbytes, copy.stream)
+    return copy
 
 
 def empty_like(array: Any) -> Any:

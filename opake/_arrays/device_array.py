@@ -1,5 +1,6 @@
 """The array that ``device="cuda"`` returns, and copies from any GPU array to the host."""
 
+import importlib
 import math
 import sys
 from typing import Any, NoReturn
@@ -81,6 +82,10 @@ class DeviceArray:
             "typestr": "<V2" if self._type.name == "bfloat16" else self._type.numpy.str,
             "stream": DEFAULT_STREAM,
         }
+
+    def __jax_array__(self) -> Any:
+        """JAX prefers this to the interface above, through which it would keep no reference."""
+        return importlib.import_module("jax.dlpack").from_dlpack(self)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.CUDA, self._device.index

@@ -6,7 +6,7 @@ Work goes into a GPU's primary context, which torch, CuPy and Numba use too.
 import array
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from opake._core.optional import require
@@ -17,6 +17,9 @@ api = require("cuda.bindings.driver", "cuda")
 
 #: Every GPU's machine code is assembled from the PTX for this one. So tests run what users do.
 LOWEST_CAPABILITY = (7, 5)
+
+# Each replay would copy whatever the host's memory held by then.
+NO_UPLOADS = "a CUDA graph cannot capture array parameters or offsets from the host"
 
 # Freed memory that a GPU's pool keeps. With none, a draw after each wait would map memory anew.
 _POOL_BYTES = 2**26
@@ -142,7 +145,7 @@ class Device:
         return bool(checked((status, state)))
 
     def launch(
-        self, kernel: Any, blocks: int, threads: int, stream: int, arguments: tuple[int, ...]
+        self, kernel: Any, blocks: int, threads: int, stream: int, arguments: Sequence[int]
     ) -> None:
         values = array.array("Q", arguments)
         start, count = values.buffer_info()
@@ -174,6 +177,14 @@ class Device:
             else:
                 checked(api.cuStreamSynchronize(stream))
                 checked(api.cuMemFree(address))
+
+    def clear(self, address: int, size: int, stream: int) -> None:
+        checked(api.cuMemsetD8Async(address, 0, size, stream))
+
+    def upload(self, to: int, address: int, size: int, stream: int) -> None:
+        """The host's memory may change once this returns, so it may first wait for `stream`."""
+        with beside_captures():
+            checked(api.cuMemcpyHtoDAsync(to, address, size, stream))
 
     def download(self, to: int, address: int, size: int, stream: int) -> None:
         """Copy to the host once the work queued on `stream` is done, and wait for that."""

@@ -15,11 +15,13 @@ INTEGERS = ("int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "ui
 
 #: The flag, beside one for each broken rule, that asks for a `Transformed`'s other transform.
 SWITCH_FLAG = 1 << 62
+#: The flag for an operand outside the limits that a caller has set, beyond the rules.
+LIMIT_FLAG = 1 << 63
 #: The flag for a row of chances whose sum is too large.
 EXCESS_FLAG = 1 << 61
 #: The flag for a spread that float32 cannot resolve beside its location.
 COARSE_FLAG = 1 << 60
-#: The flags of broken rules lie below those three.
+#: The flags of broken rules lie below those four.
 RULE_FLAGS = COARSE_FLAG - 1
 
 
@@ -116,8 +118,6 @@ class Distribution:
     public: bool = True
     #: Whether the first operand is an array like the result, which the kernel reads unprepared.
     adds: bool = False
-    #: Whether a formula's operands may be arrays of floats on the result's GPU. It has no rules.
-    reads_in_place: bool = False
     #: Whether an integer result may be negative. It must then fit every type.
     signed: bool = False
     #: The parameters that say where the values lie, if the formula calls `note_spread`.

@@ -19,9 +19,9 @@ Axis: TypeAlias = tuple[int, ...]
 class Request:
     """Which values a destination gets. Everything here has been checked.
 
-    Arrays broadcast against the destination. They are on the host, except that an addend is where
-    the destination is. So may be a 64-bit offset, and the operands of a formula that reads in
-    place. Each is apart from the destination, or has just the same elements. The classes of a
+    Arrays broadcast against the destination. They are all on the host or all on the destination's
+    GPU, but for an addend, the offset, and the operands of a formula that has no rules.
+    Each is apart from the destination, or has just the same elements. The classes of a
     vector draw are an axis like the others here.
     """
 
@@ -41,6 +41,14 @@ class Request:
     shift: int = 0
     #: Where private noise adds up a checksum of its addend, on the destination's device.
     tally: View | None = None
+    #: Whether the operands could not be checked, so that a bad one must give a marker.
+    marks: bool = False
+    #: Whether `integers` takes one position for an element of any span, as the Generator's does.
+    is_sequential: bool = False
+
+    @property
+    def has_gpu_parameters(self) -> bool:
+        return any(map(is_on_gpu, self.operands[self.distribution.adds :]))
 
     @property
     def addend(self) -> View | None:
@@ -57,7 +65,7 @@ def is_flat(request: Request, destination: View) -> bool:
     addend = request.addend
     return (
         destination.strides is None
-        and type(request.offset) is int
+        and set(varying_shape([request.offset])) <= {1}
         and View not in map(type, request.operands[addend is not None :])
         and (addend is None or addend.strides is None)
         and (request.steps is None or _are_row_major(request.steps, destination.shape))
@@ -75,7 +83,7 @@ def filled_axes(
 ) -> list[Axis]:
     """The axes along which the destination, the stream index and then each operand move."""
     shape = destination.shape
-    axes = _merged(shape, [byte_strides(destination), steps or row_major(shape)], operands)
+    axes = merged_axes(shape, [byte_strides(destination), steps or row_major(shape)], operands)
     return axes or [(1, destination.type.size, 1, *[0] * len(operands))]
 
 
@@ -85,20 +93,22 @@ def vector_axes(
     """A vector draw's axes: at least one of rows, and then the classes."""
     shape, ndim = destination.shape, len(destination.shape)
     tracks = [byte_strides(destination), steps or row_major(shape), *_strides(operands, ndim)]
-    rows = _merged(shape[:-1], [track[:-1] for track in tracks], ())
+    rows = merged_axes(shape[:-1], [track[:-1] for track in tracks], ())
     return [*(rows or [(1, *[0] * len(tracks))]), (shape[-1], *[track[-1] for track in tracks])]
 
 
 def read_axes(shape: tuple[int, ...], operands: Sequence[Operand]) -> list[Axis]:
     """The axes of a pass that reads the operands, and writes nothing."""
-    return _merged(shape, [(0,) * len(shape)] * 2, operands) or [(1, 0, 0, *[0] * len(operands))]
+    return merged_axes(shape, [(0,) * len(shape)] * 2, operands) or [
+        (1, 0, 0, *[0] * len(operands))
+    ]
 
 
 def _strides(operands: Sequence[Operand], ndim: int) -> list[tuple[int, ...]]:
     return [broadcast_strides(x, ndim) if isinstance(x, View) else (0,) * ndim for x in operands]
 
 
-def _merged(
+def merged_axes(
     shape: tuple[int, ...], tracks: list[tuple[int, ...]], operands: Sequence[Operand]
 ) -> list[Axis]:
     """The fewest axes that visit `shape` in row-major order."""

@@ -34,7 +34,6 @@ def tallied_copy(element: ElementType, words: Words, values: Value) -> Transform
     Parameter("grid", "A power of two."),
     types=FLOATS,
     public=False,
-    reads_in_place=True,
 )
 def sum_on_grid(
     element: ElementType, words: Words, values: Value, noise: Value, grid: Value

@@ -13,7 +13,6 @@ from opake._distributions._rounding import rounded, working_type
     Parameter("y", "Another such array, or a number."),
     types=FLOATS,
     public=False,
-    reads_in_place=True,
 )
 def weighted_sum(element: ElementType, words: Words, x: Value, weight: Value, y: Value) -> Value:
     """``x + weight * y``, with each step rounded to the working type."""

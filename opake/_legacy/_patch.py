@@ -1,6 +1,5 @@
 """Turns the patch on and off."""
 
-import math
 import threading
 from typing import Any, Self
 
@@ -10,6 +9,21 @@ from numpy.random import mtrand
 from opake._legacy import _state
 from opake._legacy._stand_ins import GLOBAL, NUMPYS, STAND_INS, NumpyRandomState
 from opake.generator import Philox4x32
+
+
+def _mark_as_patched(source: Any, spare: dict[str, Any]) -> None:
+    """Put the spare normal back, and leave two marks that change no value.
+
+    NumPy's state may be the same at the next patch because nobody touched it, or because it was set
+    again. Seeding removes the seed sequence, and setting a state gives an unused normal its sign.
+    """
+    if source.seed_seq is None:
+        source.__setstate__((source.state, np.random.SeedSequence(0)))
+    NUMPYS.set_state(source.state | (spare if spare["has_gauss"] else {"gauss": -0.0}))
+
+
+def _was_set(source: Any, state: dict[str, Any]) -> bool:
+    return source.seed_seq is None or (not state["has_gauss"] and not np.signbit(state["gauss"]))
 
 
 class _Switch:
@@ -36,16 +50,13 @@ class _Switch:
         vars(np.random).pop("Philox4x32", None)
         mtrand._rand = NUMPYS
         NumpyRandomState.__init__(NUMPYS, self._numpys_source)
-        # NumPy ignores this sign, and seeding clears it. So it shows that nobody has seeded since.
-        spare = self._spare if self._spare["has_gauss"] else {"gauss": -0.0}
-        NUMPYS.set_state(NUMPYS.get_state(legacy=False) | spare)
+        _mark_as_patched(self._numpys_source, self._spare)
         GLOBAL.switch_off()
 
     def _stream_after(self, state: dict[str, Any]) -> Philox4x32:
         """An earlier seed still fixes the values, and a second patch repeats none."""
         origin = _state.as_philox(state)
-        was_seeded = not state["has_gauss"] and math.copysign(1, state["gauss"]) > 0
-        if self._stream is None or was_seeded or origin != self._origin:
+        if self._stream is None or _was_set(self._numpys_source, state) or origin != self._origin:
             self._stream, self._origin = Philox4x32(key=origin["state"]["key"]), origin
             self._stream.state = origin
         return self._stream

@@ -1,7 +1,7 @@
 """What the patch puts into `numpy.random`.
 
 A library that is imported under the patch keeps these for good, so each one acts as NumPy's own
-whenever the patch is off.
+whenever the patch is off. Only a subclass of the stand-in `RandomState` stays opake's.
 """
 
 import abc

@@ -2,27 +2,34 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import stored_on_host, to_host
+from opake._arrays import downloaded, stored_on_host, to_host, uploaded
 from opake._arrays.ndarrays import view_of
 from opake._core.checks import integer, item_name, shown, wrong_type
 from opake._core.distribution import Distribution, Parameter
-from opake._core.dtypes import ElementType, item_type
+from opake._core.dtypes import TYPES, ElementType, item_type
 from opake._core.native import IeeeMode
 from opake._core.request import Operand
-from opake._core.views import View
+from opake._core.views import View, broadcast_strides, stored_shape
 from opake.exceptions import ConfigurationError, InputTypeError
 
 
 def operands_of(distribution: Distribution, values: Sequence[object]) -> tuple[Operand, ...]:
-    operands, nearest_reals = [], []
+    """A value may be a `View` on a GPU."""
+    operands: list[Operand] = []
+    nearest_reals: list[Operand] = []
     for parameter, value in zip(distribution.parameters, values, strict=True):
         if parameter.kind in ("real", "vector"):
             operands.append(real_operand(value, parameter.name))
+            continue
+        if isinstance(value, View):
+            operands.append(holding_integers(value, parameter.name))
+            nearest_reals += [value] * (parameter.kind == "bound")
             continue
         numbers = value if type(value) is int else whole_numbers(value, parameter.name)
         operands.append(_low_bits(numbers, parameter))
@@ -39,7 +46,7 @@ def real_number(value: object, name: str) -> float:
 
 
 def real_operand(value: object, name: str) -> Operand:
-    if type(value) is float:
+    if type(value) is float or type(value) is View:
         return value
     if type(value) is int and -(2**53) <= value <= 2**53:  # which no mode can round
         return float(value)
@@ -66,6 +73,29 @@ def array_operand(array: NDArray[Any]) -> View:
     element = item_type(array.dtype)
     assert element is not None
     return view_of(array, element)
+
+
+def holding_integers(array: View, name: str) -> View:
+    if array.type.kind not in "iu":
+        raise InputTypeError(f"{name} must hold integers, not an array of {array.type.name}")
+    return array
+
+
+def on_gpu(operand: Any, gpu: int) -> Any:
+    """A host array's stored items, uploaded. Any other operand is returned as it is."""
+    if not isinstance(operand, View) or operand.device is not None:
+        return operand
+    stored = operand.owner[(*map(slice, stored_shape(operand)), ...)]
+    element = TYPES.get(operand.type.name, TYPES["float64"])
+    native = stored.dtype if element.name == "bfloat16" else element.numpy
+    copy = uploaded(np.asarray(stored, native, order="C"), element, gpu)
+    return replace(copy, shape=operand.shape, strides=broadcast_strides(copy, len(copy.shape)))
+
+
+def on_host(operand: Operand) -> Operand:
+    if not isinstance(operand, View) or operand.device is None:
+        return operand
+    return view_of(downloaded(operand), operand.type)
 
 
 def whole_numbers(value: object, name: str) -> NDArray[Any]:

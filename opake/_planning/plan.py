@@ -10,12 +10,12 @@ from opake import _arrays
 from opake._arrays.overlap import first_shared_pair
 from opake._backends import dispatch
 from opake._core.checks import check_broadcast, check_size, classes_of, common_shape, logical_shape
-from opake._core.distribution import COARSE_FLAG, SWITCH_FLAG, Distribution
+from opake._core.distribution import COARSE_FLAG, SWITCH_FLAG, Distribution, Splits
 from opake._core.dtypes import TYPES, ElementType, element_type
 from opake._core.keys import RngKey, source_of
-from opake._core.request import Operand, Request
+from opake._core.request import Operand, Request, is_on_gpu
 from opake._core.views import View, broadcast_strides, row_major, stored_shape
-from opake._planning.operands import array_operand, operands_of
+from opake._planning.operands import array_operand, on_gpu, on_host, operands_of
 from opake._planning.rules import check_precision, check_rules
 from opake._planning.selection import check_unambiguous, offsets, per_row, select
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -42,17 +42,18 @@ def plan(
     region: object = None,
     out: View | None = None,
     names: Mapping[str, str] | None = None,
+    limits: Sequence[tuple[int, int]] | None = None,
 ) -> Plan:
     """Check a keyed draw's arguments, and say what to compute.
 
     `values` are the parameters, in order. Only the shape and the type of `out` matter.
 
-    `offset` is a caller's, or a `View` of 64-bit integers where `out` is. `names` is as for
-    `check_rules`.
+    `offset` and each value is a caller's, or a `View` on the result's GPU. `names` and `limits` are
+    as for `check_rules`.
     """
     source = source_of(key)
     is_number = type(offset) is int and 0 <= offset < 2**64
-    streams: Any = offset if is_number or type(offset) is View else offsets(offset)
+    streams: Any = offset if is_number else offsets(offset)
     rows = () if isinstance(streams, int) else streams.shape
     element = _element_type(distribution, dtype, out)
     request = Request(distribution, source, 0, operands_of(distribution, values))
@@ -88,11 +89,28 @@ def plan(
         _add_class_axis(request, *classes)
     if out and out.shape != whole:
         raise ConfigurationError(f"out must have shape {whole}, not {out.shape}")
-    flags = check_rules(distribution, element, request.operands, names)
+    keep_together(request)
+    flags = check_rules(distribution, element, request.operands, names, limits)
     if flags & COARSE_FLAG and dtype is None and out is None:
         check_precision(distribution, element, values, request.operands)
     request.switched = bool(flags & SWITCH_FLAG)
     return Plan(request, whole, element)
+
+
+def keep_together(request: Request) -> None:
+    """Once one parameter is on a GPU, the other arrays go there to be checked beside it."""
+    if not request.has_gpu_parameters:
+        return
+    gpu: Any = next(each for each in request.operands if is_on_gpu(each))
+    result = request.distribution.record(TYPES[request.distribution.types[0]]).result
+    is_empty = any(0 in getattr(each, "shape", ()) for each in (request.offset, *request.operands))
+    # A tree's weights are added up on the host, and a vector has no marker for a bad row.
+    has_no_marker = request.distribution.is_vector and _arrays.is_captured(gpu.device, gpu.stream)
+    if is_empty or isinstance(result, Splits) or has_no_marker:
+        request.operands = tuple(map(on_host, request.operands))
+    else:
+        request.offset = on_gpu(request.offset, gpu.device)
+        request.operands = tuple([on_gpu(each, gpu.device) for each in request.operands])
 
 
 def run(planned: Plan, out: View | None = None, device: object = None) -> Any:
@@ -102,7 +120,7 @@ def run(planned: Plan, out: View | None = None, device: object = None) -> Any:
         return dispatch.run(request, _arrays.allocate(planned.shape, planned.element, device))
     if View in map(type, (request.offset, *request.operands)):
         offset, *operands = [_apart(each, out) for each in (request.offset, *request.operands)]
-        request = replace(request, offset=offset, operands=tuple(operands))  # type: ignore[arg-type]
+        request = replace(request, offset=offset, operands=tuple(operands))
     return dispatch.run(request, out)
 
 
@@ -126,7 +144,9 @@ def _split_off_classes(
 
 def _with_class_axis(operand: Any) -> Any:
     """An operand that has one value for each row, made to broadcast along the classes."""
-    return array_operand(operand.owner[..., None]) if isinstance(operand, View) else operand
+    if not isinstance(operand, View):
+        return operand
+    return per_row(operand if is_on_gpu(operand) else operand.owner, 1)
 
 
 def _add_class_axis(request: Request, classes: int) -> None:
@@ -151,15 +171,18 @@ def _element_type(distribution: Distribution, dtype: object, out: View | None) -
     return element
 
 
-def _apart(operand: Operand, out: View) -> Operand:
+def _apart(operand: Operand, out: View) -> Any:
     """The operand, or a copy if writing one element of `out` could change another's parameter."""
-    if not isinstance(operand, View) or operand.device is not None or operand is out:
+    if not isinstance(operand, View) or operand is out:
         return operand
     layouts = [
         (each.pointer, each.type.size, broadcast_strides(each, len(out.shape)))
         for each in (operand, out)
     ]
-    if (layouts[0] == layouts[1] and out.device is None) or not first_shared_pair([operand, out]):
+    is_in_step = layouts[0] == layouts[1] and out.device == operand.device
+    if is_in_step or not first_shared_pair([operand, out]):
         return operand
+    if operand.device is not None:
+        return on_gpu(on_host(operand), operand.device)
     stored = operand.owner[tuple(map(slice, stored_shape(operand)))]
     return array_operand(np.array(stored))

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import stored_on_host, to_host
+from opake._arrays import is_captured, stored_on_host, to_host
+from opake._backends import dispatch
 from opake._backends.cpu import scans
 from opake._core.checks import item_name
-from opake._core.distribution import COARSE_FLAG, EXCESS_FLAG, RULE_FLAGS, Distribution
+from opake._core.distribution import COARSE_FLAG, EXCESS_FLAG, LIMIT_FLAG, RULE_FLAGS, Distribution
 from opake._core.dtypes import ElementType, item_type
-from opake._core.request import Operand, only, varying_shape
+from opake._core.request import Operand, is_on_gpu, only, varying_shape
 from opake._core.views import View, stored_shape
-from opake._planning.operands import array_operand
+from opake._planning.operands import array_operand, on_host
 from opake.exceptions import ConfigurationError
 
 
@@ -22,13 +23,26 @@ def check_rules(
     element: ElementType,
     operands: Sequence[Operand],
     names: Mapping[str, str] | None = None,
+    limits: Sequence[tuple[int, int]] | None = None,
 ) -> int:
     """Raise for a broken rule, or else return the other flags that the operands give.
 
-    `names` has the parameters that the caller knows by other names.
+    `names` has the parameters that the caller knows by other names. Operands on a GPU are also
+    held to `limits`, a range of bits for each. During a capture they are not checked at all.
     """
-    flags, names = scans.flags(distribution, element, operands), names or {}
     record: Any = distribution.record(element)
+    operands = (0.0, *operands[1:]) if distribution.adds else operands
+    resident: list[Any] = list(filter(is_on_gpu, operands))
+    if resident:
+        if not record.rules or any(is_captured(each.device, each.stream) for each in resident):
+            return 0
+        flags = dispatch.gpu_flags(distribution, element, operands, limits)
+        if flags & LIMIT_FLAG:
+            raise ConfigurationError("a parameter lies outside its limits")
+        if not flags & RULE_FLAGS:
+            return flags
+        operands = list(map(on_host, operands))  # The host finds which value it was.
+    flags, names = scans.flags(distribution, element, operands), names or {}
     if broken := flags & RULE_FLAGS:
         earliest = broken & -broken
         holds, message = record.rules[earliest.bit_length() - 1]
@@ -54,7 +68,9 @@ def check_precision(
     named = zip(distribution.parameters, values, strict=True)
     if any(each.name in distribution.locations and _is_precise(value) for each, value in named):
         depends = distribution.record(element).coarse_operands
-        culprits = _culprits(distribution, element, operands, depends, COARSE_FLAG, {})
+        culprits = _culprits(
+            distribution, element, [*map(on_host, operands)], depends, COARSE_FLAG, {}
+        )
         raise ConfigurationError(
             f"{_listed(culprits)}, so float32 has only a few values within the spread. Pass "
             'dtype="float64", or dtype="float32" if that is enough'
@@ -62,7 +78,11 @@ def check_precision(
 
 
 def _is_precise(value: Any) -> bool:
-    element = item_type(stored_on_host(value, "a location").dtype)
+    element = (
+        value.type
+        if isinstance(value, View)
+        else item_type(stored_on_host(value, "a location").dtype)
+    )
     return element is None or element.kind != "f" or element.size > 4
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from opake._core.checks import Integer, integer, integer_between, is_index, unsigned64, wrong_type
 from opake._core.views import View, byte_strides, row_major
-from opake._planning.operands import array_operand, whole_numbers, wrapped
+from opake._planning.operands import array_operand, holding_integers, whole_numbers, wrapped
 from opake.exceptions import ConfigurationError
 
 _Index: TypeAlias = slice | Integer | EllipsisType
@@ -25,8 +25,10 @@ class Selection(NamedTuple):
     steps: tuple[int, ...]
 
 
-def offsets(offset: object) -> int | NDArray[Any]:
-    """One offset as an int, or several as an array of any integer type, with at least one axis."""
+def offsets(offset: object) -> Any:
+    """One offset as an int, or several as an array of any integer type. A `View` stays one."""
+    if isinstance(offset, View):
+        return holding_integers(offset, "offset")
     if isinstance(offset, (int, np.generic)):
         return unsigned64(offset, "offset")
     numbers = whole_numbers(offset, "offset")

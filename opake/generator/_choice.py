@@ -36,7 +36,7 @@ def choice(
     """Draw a sample as NumPy's `choice` does. `random` is never a subclass's override."""
     check_memory(axis, "axis")
     items = np.asarray(as_numpy(a, "a"))
-    population = items.shape[axis] if items.ndim else _population(items)
+    population = items.shape[axis] if items.ndim else population_of(items)
     picks = empty(() if size is None else size, np.int64)
     if population <= 0 and picks.size:
         raise ConfigurationError("a must hold some items, or be positive, unless size is 0")
@@ -45,7 +45,9 @@ def choice(
             f"size is {picks.size} in all, but without replacement a has only {population} to give"
         )
     weights = (
-        None if p is None else _weights(as_numpy(p, "p"), population, 0 if replace else picks.size)
+        None
+        if p is None
+        else checked_weights(as_numpy(p, "p"), population, 0 if replace else picks.size)
     )
 
     def draw() -> NDArray[np.int64]:
@@ -71,7 +73,7 @@ def choice(
     return items[index]
 
 
-def _population(number: NDArray[Any]) -> int:
+def population_of(number: NDArray[Any]) -> int:
     item = number.item()
     try:
         population = operator.index(item)
@@ -84,7 +86,7 @@ def _population(number: NDArray[Any]) -> int:
     return population
 
 
-def _weights(p: Any, population: int, least_positive: int) -> NDArray[np.float64]:
+def checked_weights(p: Any, population: int, least_positive: int) -> NDArray[np.float64]:
     len(p)  # NumPy's TypeError for a number
     weights = as_floats(p, "p")
     if weights.shape != (population,):

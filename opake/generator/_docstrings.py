@@ -11,9 +11,11 @@ _PARAMETERS = {
         "The result's shape, less any axis of classes. It defaults to that of the parameters.",
     ),
     "out": ("NumPy array, torch tensor or CUDA array, optional", "Filled in place and returned."),
-    "device": ('{"cpu", "cuda", "cuda:N"}, optional', "The values are the same on each."),
+    "device": (
+        '"cpu", "cuda", "cuda:N" or a library\'s device, optional',
+        "The values are the same on each.",
+    ),
     "standard_exponential.method": ('{"zig", "inv"}', "A `Philox4x32` ignores it."),
-    "integers.out": ("NumPy array or CPU tensor, optional", "Filled in place and returned."),
     "integers.low": ("int or array", "The lowest value. Alone, it is the upper limit, from 0."),
     "integers.high": ("int or array, optional", "One more than the highest value."),
     "integers.dtype": ("dtype, default int64", "Any integer type, or bool."),

@@ -32,8 +32,8 @@ def integers(source: Philox4x32, low: Any, high: Any, size: Any, dtype: Any, end
     out = None if size is None else empty(size, element)
     if out is not None and out.size == 0:
         return out  # NumPy does not look at the bounds then
-    lows = _whole(0 if high is None else low, "low")
-    highs = _whole(low, "low") if high is None else _whole(high, "high")
+    lows = whole(0 if high is None else low, "low")
+    highs = whole(low, "low") if high is None else whole(high, "high")
     excluded = int(not endpoint)
     common = common_shape({"low": np.shape(lows), "high": np.shape(highs)})
     if out is None:
@@ -62,7 +62,7 @@ def integers(source: Philox4x32, low: Any, high: Any, size: Any, dtype: Any, end
 @eager
 def into(draw: Callable[..., NDArray[Any]], size: Any, dtype: Any, out: Any) -> Any:
     """Fill `out` with what ``draw(size, dtype)`` gives, once `out` has been checked."""
-    view = checked_out(out, size, holds_floats=False)
+    view = checked_out(out, size)
     wanted = None if dtype is DEFAULT_DTYPE else dtype
     return store(draw(view.shape, result_type(wanted, view, _TYPES, "int64").numpy), view)
 
@@ -73,7 +73,7 @@ def _integer_type(dtype: Any) -> np.dtype[Any]:
     return result_type("float64" if dtype is None else dtype, None, _TYPES, "int64").numpy
 
 
-def _whole(bound: Any, name: str) -> int | NDArray[Any]:
+def whole(bound: Any, name: str) -> int | NDArray[Any]:
     """An int, or an array of integers. Like NumPy, this drops fractions."""
     if type(bound) is int:
         return bound

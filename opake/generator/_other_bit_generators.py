@@ -47,7 +47,8 @@ def draw(
         return numpys(size, dtype=DEFAULT_DTYPE if dtype is None else dtype, out=out)
     if dtype is None and out is None:
         return numpys(size)
-    return converted(numpys, method.distribution.types, size, dtype, out)
+    types = method.distribution.types
+    return converted(lambda shape, _: numpys(shape), size, dtype, out, None, types=types)
 
 
 @eager

@@ -19,8 +19,9 @@ from opake._core.eager import eager
 from opake._core.native import IeeeMode
 from opake._core.views import View
 from opake._distributions.bits import bits
+from opake._planning.destination import Destination
 from opake._planning.plan import NO_KEY, Plan, plan, run
-from opake.exceptions import ConfigurationError, InputTypeError
+from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.generator._arguments import DEFAULT_DTYPE, as_shape, parameter, result_type
 from opake.generator._methods import Method
 from opake.generator._storing import store
@@ -33,9 +34,14 @@ def draw(
     """Run a method on a `Philox4x32`. `given` has the method's parameters in order."""
     distribution = method.distribution
     names = dict(zip([p.name for p in distribution.parameters], method.rules, strict=False))
+    place = Destination(out, device)
+    kept = list(map(place.resident, given, method.rules))
     with IeeeMode():
-        values = [parameter(method, value, name) for value, name in zip(given, names, strict=True)]
-    view, shape = None if out is None else _arrays.writable(out, "out", device), as_shape(size)
+        values = [
+            value if isinstance(value, View) else parameter(method, value, name)
+            for value, name in zip(kept, names, strict=True)
+        ]
+    view, shape = place.out, as_shape(size)
     if view and shape not in (None, view.shape):
         raise ConfigurationError(f"size must match out's shape {view.shape}, not be {shape}")
     if view and method.has_numpys_out and isinstance(out, np.ndarray) and out.itemsize != 2:
@@ -43,7 +49,16 @@ def draw(
     element = result_type(dtype, view, distribution.types, method.dtype)
     shape = _checked_shape(method, values, view.shape if view else shape)
     if distribution.is_vector and values[-1].shape[-1] == 0 and method.name != "multinomial":
-        return np.empty((*shape, 0), element.numpy)
+        return place.holding(np.empty((*shape, 0), element.numpy))
+    if View in map(type, values):
+        try:
+            every = [*values, *method.fixed]
+            planned = plan(distribution, every, NO_KEY, shape, element.name, limits=method.limits())
+        except OpakeError:  # NumPy's rules and its results for NaN are applied on the host.
+            with IeeeMode():
+                values = list(map(functools.partial(parameter, method), given, names))
+        else:
+            return draw_next(source, planned, place.array(planned.shape, element))
 
     with IeeeMode(), np.errstate(all="ignore"):
         _check_rules(method, [_stored(value) for value in values])
@@ -98,7 +113,9 @@ def _checked_shape(
     method: Method, values: Sequence[Any], wanted: tuple[int, ...] | None
 ) -> tuple[int, ...]:
     """The result's shape, less any classes."""
-    shapes = {name: np.shape(value) for name, value in zip(method.rules, values, strict=True)}
+    shapes = {
+        name: getattr(value, "shape", ()) for name, value in zip(method.rules, values, strict=True)
+    }
     if method.distribution.is_vector:
         name, vector = shapes.popitem()
         if not vector or (name == "alpha" and len(vector) > 1):

@@ -58,7 +58,8 @@ def _element_wise(method: Method, rng: Any, kinds: Kinds) -> Body:
     if is_exponentiated:
         method = LOGARITHMS
     parameters = _parameter_bits(method, kinds)
-    is_served = dtype.name in method.distribution.types and dtype.itemsize >= 4 << is_exponentiated
+    least_size = 8 if is_exponentiated else 4
+    is_served = dtype.name in method.distribution.types and dtype.itemsize >= least_size
     if parameters is None or not is_served or ("out" in kinds and not _is_plain_out(method, kinds)):
         return Body(result, [], element)
     recipe = recipe_number(method.distribution, TYPES[dtype.name])
@@ -69,7 +70,7 @@ def _element_wise(method: Method, rng: Any, kinds: Kinds) -> Body:
         lines = [
             "filled = out" if "out" in kinds else "filled = np.empty(size, element)",
             f"if {usual} and c_fill(stream, {recipe}, {listed}, filled.ctypes.data, filled.size):",
-            *["    c_exponentiate(filled.ctypes.data, filled.size)"] * is_exponentiated,
+            "    c_exponentiate(filled.ctypes.data, filled.size)" if is_exponentiated else "",
             "    return filled",
         ]
     elif (method.name, dtype.itemsize) in _INLINE and method is not METHODS["lognormal"]:
@@ -137,8 +138,9 @@ def _integers(_: Any, kinds: Kinds) -> Body:
         # Where a bound's type and the result's differ in sign, the top bit must be clear.
         *[f"np.int64({n}) >= 0" for n in bounds if (kinds[n] == types.uint64) != (most >= 2**63)],
         "(first < end or (first == end and endpoint))",
-        *[f"{least} <= first and end - np.int64(not endpoint) <= {most}"] * (dtype.itemsize < 8),
     ]
+    if dtype.itemsize < 8:
+        checks.append(f"{least} <= first and end - np.int64(not endpoint) <= {most}")
     lines = [
         f"first, end = {wide}({'low' if 'high' in kinds else 0}), {wide}({bounds[-1]})",
         f"if {' and '.join(checks)}:",
@@ -185,7 +187,8 @@ def _permutation(_: Any, kinds: Kinds) -> Body:
 def _choice(_: Any, kinds: Kinds) -> Body:
     (item, axes), picks = _items(kinds, "a"), size_axes(kinds)
     others = max(axes - 1, 0)
-    result = result_of(item, others or None if picks is None else others + picks)
+    is_lone = picks is None and not others
+    result = result_of(item, None if is_lone else others + (picks or 0))
     if others:
         return Body(result, [])
     lines = [f"count = {'len(a)' if axes else 'np.int64(a)'}"]

@@ -4,6 +4,7 @@ The lines serve the usual calls. Any other, whether bad or rare, takes the GIL a
 Python method, so its values and its errors cannot differ.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -21,7 +22,8 @@ Kinds = dict[str, Any]
 
 class Body(NamedTuple):
     result: Any
-    #: They see the arguments, `stream`, `element`, NumPy and `_stream`. They return if they can.
+    #: They return if they can. They see the arguments, `stream`, `element`, `np`, the functions of
+    #: `_stream`, and its C functions with `c_` before their names.
     lines: list[str]
     #: The type that `dtype` names, or else the default.
     element: Any = None
@@ -69,6 +71,17 @@ def _function(name: str, listed: str, rng: Any, kinds: Kinds, body: Body) -> Any
     return scope[name]
 
 
+class Raised(Exception):
+    """Jitted code can raise and catch only a class that it knows. This becomes the real error."""
+
+    latest = threading.local()
+
+    def __new__(cls) -> Any:
+        return vars(cls.latest).pop(
+            "error", RuntimeError("the generator's result did not suit Numba")
+        )
+
+
 @dataclass(eq=False)
 class PythonCall:
     """Compiled code holds this as a pickle."""
@@ -82,7 +95,11 @@ class PythonCall:
     def __call__(self, arguments: tuple[Any, ...]) -> Any:
         rng, *values = arguments
         method = getattr(PortableGenerator if self.is_portable else Generator, self.name)
-        drawn = method(rng, **dict(zip(self.passed, values, strict=True)), **self.fixed)
+        try:
+            drawn = method(rng, **dict(zip(self.passed, values, strict=True)), **self.fixed)
+        except BaseException as error:
+            Raised.latest.error = error
+            raise
         if not isinstance(self.result, types.Array):
             return drawn
         array = np.asarray(drawn, order="C")
@@ -99,8 +116,9 @@ def _intrinsic_for(call: PythonCall) -> Any:
         drawn = call_python(api, call, [arguments])
         api.decref(arguments)
         with builder.if_then(cgutils.is_null(builder, drawn), likely=False):
+            api.err_clear()
             api.gil_release(gil)
-            context.call_conv.return_exc(builder)
+            context.call_conv.return_user_exc(builder, Raised, ())
         native = api.to_native_value(call.result, drawn)
         api.decref(drawn)
         api.gil_release(gil)

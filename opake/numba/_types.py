@@ -23,13 +23,17 @@ types = numba.types
 
 
 class GeneratorType(types.NumPyRandomGeneratorType):  # type: ignore[name-defined, misc]
-    """Code that was written for NumPy's type takes this one too."""
+    """A signature that names NumPy's type takes this one too, and runs NumPy's algorithms."""
 
     def __init__(self, is_portable: bool) -> None:
         super().__init__("")
         # Cached code knows the layout of a stream, so another release must not load it.
         self.name = f"opake-{__version__}.{'Portable' * is_portable}Generator"
         self.is_portable = is_portable
+
+    def can_convert_to(self, _: Any, other: Any) -> Any:
+        is_numpys = type(other) is types.NumPyRandomGeneratorType
+        return numba.core.typeconv.Conversion.safe if is_numpys else None
 
 
 class KeyType(types.Type):  # type: ignore[name-defined, misc]
@@ -49,6 +53,7 @@ def type_of(value: Any) -> Any:
 
 
 extending.register_model(GeneratorType)(numpys.NumPyRandomGeneratorTypeModel)
+extending.lower_cast(GeneratorType, types.NumPyRandomGeneratorType)(lambda *given: given[-1])
 extending.box(GeneratorType)(boxing.box_numpy_random_generator)
 
 

@@ -11,6 +11,7 @@ from opake._core.keys import Key
 from opake._core.views import View
 from opake._distributions import DISTRIBUTIONS
 from opake._planning.addition import plan_change
+from opake._planning.destination import Destination
 from opake._planning.operands import real_operand
 from opake._planning.plan import run
 from opake._planning.reader import Reader
@@ -79,7 +80,11 @@ def add_normal(
     if (noisy := _READER.keyed(key, None, None, offset, None, out, values, std)) is not None:
         return noisy
     addend = (_arrays.writable if inplace else _arrays.readable)(values, "values")
-    deviation = real_operand(std, "std")
+    place = Destination(addend)
+    deviation, offset = (
+        real_operand(place.resident(std, "std"), "std"),
+        place.resident(offset, "offset"),
+    )
     if isinstance(deviation, View):
         check_broadcast("std", deviation.shape, addend.shape)
     planned = plan_change(DISTRIBUTIONS["add_normal"], key, addend, deviation, offset, "values")

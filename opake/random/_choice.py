@@ -22,10 +22,13 @@ from opake._core.dtypes import TYPES, ElementType
 from opake._core.eager import eager
 from opake._core.keys import Key, SecretKey
 from opake._core.native import IeeeMode
+from opake._core.views import View
+from opake._planning.destination import Destination
 from opake._planning.operands import real_array
+from opake._planning.selection import offsets
 from opake.exceptions import ConfigurationError
 from opake.random._draws import integers, uniform
-from opake.random._sampling import permutation
+from opake.random._sampling import permutation, permutation_on_gpu, searched_on_gpu
 
 
 class WeightedTable:
@@ -47,6 +50,7 @@ class WeightedTable:
     def __init__(self, weights: Any) -> None:
         self._weights = _scaled(*real_array(weights, "weights"))
         self._sums = weighted.Replacing(self._weights, expected_samples=2**62)
+        self._on_gpus: dict[int, View] = {}
 
     def __len__(self) -> int:
         return len(self._weights)
@@ -55,7 +59,15 @@ class WeightedTable:
         return type(self), (self._weights,)
 
     @eager
-    def sample(self, key: Key, shape: ShapeLike | None = None, *, offset: Any = 0) -> Any:
+    def sample(
+        self,
+        key: Key,
+        shape: ShapeLike | None = None,
+        *,
+        offset: Any = 0,
+        out: Any = None,
+        device: Any = None,
+    ) -> Any:
         """Draw with replacement: ``choice(key, len(self), shape, weights=weights, offset=offset)``.
 
         Parameters
@@ -66,12 +78,23 @@ class WeightedTable:
             The result's shape. It defaults to one index, as a NumPy scalar.
         offset : int or array of ints, default 0
             Picks an independent stream. An array's shape goes in front of the result's.
+        out, device : optional
+            As for `choice`. The table is copied to a GPU once.
 
         Examples
         --------
         >>> WeightedTable([0, 3, 0]).sample(key(0), 4).tolist()
         [1, 1, 1, 1]
         """
+        if out is not None or device is not None:
+            place = Destination(out, device)
+            shape = _shape_for(place, shape, offset)
+            if place.gpu is None:
+                return place.holding(self.sample(key, shape, offset=offset))
+            if place.gpu not in self._on_gpus:
+                with IeeeMode():
+                    self._on_gpus[place.gpu] = place.moved(np.cumsum(self._weights), "weights")
+            return searched_on_gpu(place, key, shape or (), offset, self._on_gpus[place.gpu])
         if shape is None:
             return lone_value(self.sample(key, (), offset=offset))
         samples = uniform(key, shape, dtype="float64", offset=offset)
@@ -88,6 +111,8 @@ def choice(
     weights: Any = None,
     replace: bool = True,
     offset: Any = 0,
+    out: Any = None,
+    device: Any = None,
 ) -> Any:
     """Choose indices from ``range(n)``. A larger sample starts with the smaller one.
 
@@ -105,6 +130,10 @@ def choice(
         If False, no index repeats: each is drawn from those that are left, by their weights.
     offset : int or array of ints, default 0
         Picks an independent stream. An array gives a whole sample for each entry.
+    out : int64 array of NumPy, torch or CUDA, optional
+        Filled in place and returned.
+    device : "cpu", "cuda", "cuda:N" or a library's device, optional
+        Where a new result is made. The values are the same on each.
 
     Returns
     -------
@@ -115,10 +144,45 @@ def choice(
     >>> len(set(choice(key(0), 10**12, 5, replace=False).tolist()))
     5
     """
+    if out is not None or device is not None:
+        place = Destination(out, device)
+        return _chosen_into(
+            place, key, n, _shape_for(place, shape, offset), weights, replace, offset
+        )
     chosen = _chosen(
         key, n, () if shape is None else logical_shape(shape), weights, replace, offset
     )
     return lone_value(chosen) if shape is None else chosen
+
+
+def _shape_for(place: Destination, shape: ShapeLike | None, offset: Any) -> tuple[int, ...] | None:
+    if shape is not None or place.out is None:
+        return None if shape is None else logical_shape(shape)
+    return place.out.shape[len(getattr(offsets(place.resident(offset, "offset")), "shape", ())) :]
+
+
+def _chosen_into(
+    place: Destination,
+    key: Key,
+    n: Integer,
+    shape: tuple[int, ...] | None,
+    weights: Any,
+    replace: bool,
+    offset: Any,
+) -> Any:
+    """A weighted or secret sample without replacement is sequential, so the host draws it."""
+    lengths = shape or ()
+    size, count = math.prod(lengths), integer_between(n, "n", 0, MAX_ELEMENTS)
+    if place.gpu is not None and size and count:
+        where: Any = {"out": place.out and place.out.owner, "device": place.device}
+        replaces = flag(replace, "replace")
+        if replaces and weights is None:
+            return integers(key, lengths, high=count, offset=offset, dtype="int64", **where)
+        if replaces and len(table := WeightedTable(weights)) == count:
+            return table.sample(key, lengths, offset=offset, **where)
+        if weights is None and size <= count and not isinstance(key, SecretKey):
+            return permutation_on_gpu(place, key, count, offset, slice(size), lengths)
+    return place.holding(choice(key, n, shape, weights=weights, replace=replace, offset=offset))
 
 
 def _chosen(

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from opake._arrays import to_host
 from opake._arrays.ndarrays import lone_value
 from opake._backends.cpu import sampling
+from opake._backends.cuda import sampling as gpu_sampling
 from opake._core.checks import check_size, classes_of, common_shape, item_name, refuse_first
 from opake._core.dtypes import TYPES
 from opake._core.eager import eager
-from opake._core.keys import Key, source_of
+from opake._core.keys import Key, Source, source_of
 from opake._core.native import IeeeMode
 from opake._core.views import View, broadcast_strides
+from opake._distributions.exponentiated import exponentiated
 from opake._distributions.location_scale import gumbel
-from opake._planning.operands import real_operand, whole_numbers
+from opake._planning.destination import Destination
+from opake._planning.operands import holding_integers, real_operand, whole_numbers
 from opake._planning.selection import offsets
 from opake.exceptions import ConfigurationError
 
@@ -33,6 +36,8 @@ def sample_logits(
     temperature: Any = 1,
     top_k: Any = None,
     top_p: Any = None,
+    out: Any = None,
+    device: Any = None,
 ) -> Any:
     """Choose one class for each row of logits.
 
@@ -58,6 +63,10 @@ def sample_logits(
         Keep only so many of the largest logits, at least 1. Ties go to the lower index.
     top_p : float or array, optional
         Of those, keep the fewest whose probabilities add up to this share, in (0, 1].
+    out : int64 array of NumPy, torch or CUDA, optional
+        Filled in place and returned.
+    device : "cpu", "cuda", "cuda:N" or a library's device, optional
+        Where a new result is made. The values are the same on each.
 
     Returns
     -------
@@ -71,24 +80,48 @@ def sample_logits(
     >>> bool(tokens[2] == sample_logits(key(0), batch[2], offset=12, top_p=0.9))
     True
     """
-    source, scores = source_of(key), real_operand(logits, "logits")
+    place = Destination(out, device)
+    source, scores = source_of(key), real_operand(place.resident(logits, "logits"), "logits")
     classes = classes_of(getattr(scores, "shape", ()), "logits")
     assert isinstance(scores, View)
     if classes > _MOST_CLASSES:
         raise ConfigurationError(f"logits may have 2**32 classes, not {classes}")
+    given = {"offset": offset, "temperature": temperature, "top_k": top_k, "top_p": top_p}
     with IeeeMode():
-        settings = _settings(offset, temperature, top_k, top_p, classes)
-    shapes = {name: each.shape for name, each in settings.items() if each.ndim}
+        settings = {
+            name: _setting(name, place.resident(x, name), classes) for name, x in given.items()
+        }
+    shapes = {name: each.shape for name, each in settings.items() if each.shape}
     shapes = {"logits' rows": scores.shape[:-1], **shapes}
     rows = common_shape(shapes)
     _check_no_column(shapes, rows)
     check_size((*rows, classes), "the rows followed by the classes,")
+    if place.gpu is None:
+        return place.holding(lone_value(_on_host(source, scores, settings, rows)))
+    view = place.array(rows)
+    if 0 not in rows:
+        scores = place.moved(scores, "logits")
+        stream, *tracks = [
+            each.item()
+            if isinstance(each, np.ndarray) and not each.ndim
+            else place.moved(each, name)
+            for name, each in settings.items()
+        ]
+        if not (place.is_captured or gpu_sampling.are_valid(rows, scores, tracks)):
+            sample_logits(key, logits, **given)  # The host says which value it was.
+        gpu_sampling.best_classes(view, source, stream, scores, tracks, (exponentiated, gumbel))
+    return view.owner
 
+
+def _on_host(
+    source: Source, scores: View, settings: dict[str, Any], rows: tuple[int, ...]
+) -> NDArray[np.int64]:
+    classes = scores.shape[-1]
     requests = np.empty(rows, sampling.ROW_FIELDS)
     for name, values in settings.items():
         requests[name] = values
     numbers = np.arange(requests.size).reshape(rows)
-    requests["start"] = 0 if "offset" in shapes else numbers * classes
+    requests["start"] = 0 if settings["offset"].shape else numbers * classes
     *strides, class_stride = broadcast_strides(scores, len(rows) + 1)
     distances = np.zeros((), np.int64)
     for length, stride in zip(rows, strides, strict=True):
@@ -100,7 +133,7 @@ def sample_logits(
         wide = TYPES["float64"]
         sampling.BestClasses(source, gumbel, wide, scores, class_stride, requests, chosen).run()
         _check_rows(chosen)
-    return lone_value(chosen)
+    return chosen
 
 
 def _check_no_column(shapes: dict[str, tuple[int, ...]], rows: tuple[int, ...]) -> None:
@@ -114,23 +147,23 @@ def _check_no_column(shapes: dict[str, tuple[int, ...]], rows: tuple[int, ...]) 
             )
 
 
-def _settings(
-    offset: object, temperature: object, top_k: object, top_p: object, classes: int
-) -> dict[str, NDArray[Any]]:
-    heat, share = _reals(temperature, "temperature"), _reals(1 if top_p is None else top_p, "top_p")
-    counts = whole_numbers(classes if top_k is None else top_k, "top_k")
-    refuse_first(
-        ~((heat >= 0) & (heat < np.inf)), heat, "temperature", "be finite and not negative"
-    )
-    refuse_first(~((share > 0) & (share <= 1)), share, "top_p", "lie in (0, 1]")
-    refuse_first(counts < 1, counts, "top_k", "be at least 1, or None to keep every class")
-    return {
-        "offset": np.asarray(offsets(offset)).astype(np.uint64),
-        "temperature": heat,
-        "top_k": np.where(counts < classes, counts, 0).astype(np.int64)
-        + (counts >= classes) * classes,
-        "top_p": share,
-    }
+def _setting(name: str, value: Any, classes: int) -> Any:
+    """An array in the type that the backends take. A GPU checks the values of its own arrays."""
+    if isinstance(value, View):
+        return holding_integers(value, name) if name in ("offset", "top_k") else value
+    if name == "offset":
+        return np.asarray(offsets(value)).astype(np.uint64)
+    if name == "top_k":
+        counts = whole_numbers(classes if value is None else value, name)
+        refuse_first(counts < 1, counts, name, "be at least 1, or None to keep every class")
+        within = np.where(counts < classes, counts, 0).astype(np.int64)
+        return np.asarray(within + (counts >= classes) * classes)
+    reals = _reals(1 if value is None and name == "top_p" else value, name)
+    if name == "top_p":
+        refuse_first(~((reals > 0) & (reals <= 1)), reals, name, "lie in (0, 1]")
+    else:
+        refuse_first(~((reals >= 0) & (reals < np.inf)), reals, name, "be finite and not negative")
+    return reals
 
 
 def _reals(value: object, name: str) -> NDArray[np.float64]:

@@ -19,9 +19,18 @@ from opake._core.naming import publish  # noqa: E402
 from opake.torch._changes import add_normal, dropout, stochastic_round  # noqa: E402
 from opake.torch._draws import DRAWS  # noqa: E402
 from opake.torch._init import init_  # noqa: E402
+from opake.torch._sampling import permutation, sample_logits  # noqa: E402
 
 globals().update(DRAWS)
 
-__all__ = ["add_normal", "dropout", "init_", "stochastic_round", *DRAWS]
+__all__ = [
+    "add_normal",
+    "dropout",
+    "init_",
+    "permutation",
+    "sample_logits",
+    "stochastic_round",
+    *DRAWS,
+]
 
 publish(__name__)

@@ -14,7 +14,6 @@ from opake import _arrays
 from opake._core.checks import integer
 from opake._core.dtypes import item_type
 from opake._core.keys import seed_of
-from opake._core.views import View
 from opake._planning.operands import real_number, whole_numbers, wrapped
 from opake.exceptions import ConfigurationError, InputTypeError
 
@@ -80,11 +79,11 @@ def _in_64_bits(numbers: Any, name: str) -> Any:
     return wrapped(numbers).astype(np.int64 if highest < 2**63 else np.uint64, order="C")
 
 
-def offset_for_plan(offsets: torch.Tensor | None, offset: Sequence[int], out: torch.Tensor) -> Any:
-    """A tensor on the result's GPU is left there, for the kernel to read."""
-    if offsets is None:
-        return joined(offset)
-    if not (offsets.is_cuda and offsets.device == out.device):
-        return offsets
-    view: View = _arrays.readable(offsets if offsets.itemsize == 8 else offsets.long(), "offset")
-    return view
+def offset_value(given: dict[str, Any]) -> Any:
+    return joined(given["offset"]) if given["offsets"] is None else given["offsets"]
+
+
+def beside(value: Any, device: torch.device) -> Any:
+    """A CUDA graph would freeze a host tensor's value, so a traced one moves to the GPU."""
+    is_apart = isinstance(value, torch.Tensor) and value.is_cpu and device.type == "cuda"
+    return value.to(device) if is_apart and torch.compiler.is_compiling() else value

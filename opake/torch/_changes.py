@@ -14,6 +14,7 @@ from opake._core.distribution import FLOATS
 from opake._core.keys import RngKey
 from opake._distributions import DISTRIBUTIONS
 from opake._planning.addition import check_rows, plan_change
+from opake._planning.destination import Destination
 from opake._planning.operands import real_operand
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.torch import _arguments, _eager
@@ -106,7 +107,8 @@ def add_normal(
         result = _eagerly(add_normal, key, values, offset, std)
     if result is None:
         stream = _stream(key, offset, values, "values")
-        result = _add_normal(*stream, values, *_arguments.real_arguments(std, "std"))
+        tensor, number = _arguments.real_arguments(std, "std")
+        result = _add_normal(*stream, values, _arguments.beside(tensor, values.device), number)
     return values.copy_(result) if copies else result
 
 
@@ -180,7 +182,8 @@ def _stream(key: object, offset: object, x: object, name: str) -> tuple[Any, ...
         raise wrong_type(name, "a tensor", x)
     if x.dtype not in _FLOAT_TYPES:
         raise InputTypeError(f"{name} must hold floats, not {x.dtype}")
-    return seed, *_arguments.integer_arguments(offset, "offset")
+    offsets, number = _arguments.integer_arguments(offset, "offset")
+    return seed, _arguments.beside(offsets, x.device), number
 
 
 def _check(given: Arguments, name: str = "x") -> None:
@@ -191,11 +194,13 @@ def _check(given: Arguments, name: str = "x") -> None:
 
 def _changed(name: str, given: Arguments, operand: Any) -> torch.Tensor:
     x, key = given["x"], RngKey(_arguments.joined(given["seed"]))
-    offset = _arguments.offset_for_plan(given["offsets"], given["offset"], x)
+    offset = _arguments.offset_value(given)
     result = _read(name, key, x, offset, operand)
     if result is None:
         addend = _arrays.readable(x, "x")
-        own = real_operand(operand, "std") if name == "add_normal" else operand
+        resident = Destination(addend).resident
+        own = real_operand(resident(operand, "std"), "std") if name == "add_normal" else operand
+        offset = resident(offset, "offset")
         planned = plan_change(DISTRIBUTIONS[name], key, addend, own, offset, "x")
         result = dispatch.run(planned.request, _arrays.allocate_like(addend))
     return result

@@ -14,6 +14,7 @@ from opake._core.dtypes import TYPES, element_type
 from opake._core.keys import RngKey
 from opake._core.native import prefer_huge_pages
 from opake._distributions import PUBLIC
+from opake._planning.destination import Destination
 from opake._planning.plan import NO_KEY, check_type, plan
 from opake._planning.selection import ambiguity, select
 from opake.exceptions import ConfigurationError, InputTypeError
@@ -80,13 +81,16 @@ def _operator(distribution: Distribution) -> Any:
         if out.is_meta:
             return out
         values = [parameter_value(given, each.name) for each in distribution.parameters]
-        offset = _arguments.offset_for_plan(given["offsets"], given["offset"], out)
+        offset = _arguments.offset_value(given)
         if out.is_cpu:
             prefer_huge_pages(out.data_ptr(), out.nbytes)
             place = given["shape"], None, offset, None, out
             if not given["region"] and read(key, *place, *values) is not None:
                 return out
         view = _arrays.writable(out, "the result")
+        resident = Destination(view).resident
+        values = [*map(resident, values, [each.name for each in distribution.parameters])]
+        offset = resident(offset, "offset")
         planned = plan(distribution, values, key, given["shape"], None, offset, None, view)
         if given["region"]:
             if len(given["region"]) != len(given["shape"]) + 1:
@@ -163,7 +167,7 @@ def _type_name(dtype: Any) -> str:
     return element_type(dtype).name
 
 
-def _device(device: Any, tensors: list[torch.Tensor]) -> torch.device:
+def result_device(device: Any, tensors: list[torch.Tensor]) -> torch.device:
     if device is None and tensors:
         away = [each for each in tensors if each.device.type != "cpu"]
         return (away or tensors)[0].device
@@ -241,10 +245,11 @@ def _public(distribution: Distribution) -> Callable[..., torch.Tensor]:
                 _check_precision(distribution, defaults | parameters)
         # A list became a tensor on the host, which says nothing of where the result belongs.
         placed = [each for each in (offset, *parameters.values()) if isinstance(each, torch.Tensor)]
-        where = _device(device, placed if out is None else [out])
+        where = result_device(device, placed if out is None else [out])
         element = torch_type(dtype)
         if out is not None:
             _check_out(out, rows + lengths, element, where)
+        offsets, *operands = [_arguments.beside(each, where) for each in (offsets, *operands)]
         result: torch.Tensor = operator(
             seed, offsets, number, lengths, picked, element, where, *operands
         )

@@ -301,6 +301,11 @@ class FakeDriver:
     def cuMemcpyDtoHAsync(self, to, source, size, stream):
         self._stream(stream).queue(lambda: self._copy(to, source, size, source))
 
+    @_api("pupp")
+    def cuMemsetD8Async(self, to, value, size, stream):
+        contents = bytes([value & 255]) * size
+        self._stream(stream).queue(lambda: self._copy(to, contents, size, to))
+
     @_api("pu")
     def cuStreamCreate(self, to, flags):
         self._new(to, Stream(self.contexts[-1], is_blocking=not flags))
@@ -412,7 +417,7 @@ class FakeDriver:
             ]
             ranges = (c_uint64 * (2 * len(own) + 1))(*itertools.chain(*reversed(own)))
             faulted = launch((c_uint64 * count)(*values), ranges, blocks, threads, limit)
-            assert not faulted, "the kernel made a misaligned or stray access"
+            assert not faulted, "the kernel made a bad access, or its threads missed a barrier"
 
         self._stream(stream).queue(run)
         self.launches.append(Launch(device, stream, blocks, threads, ptx))

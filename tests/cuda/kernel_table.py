@@ -56,5 +56,7 @@ def formula_variants():
         Variant(draw, dtype, form, 1, formula=PUBLIC[draw])
         for draw in FORMULAS
         for dtype in dict.fromkeys(formula_type(PUBLIC[draw], TYPES[t]) for t in PUBLIC[draw].types)
-        for form in ["raw"] + ["prepared"] * (not PUBLIC[draw].is_vector)
+        for form in ("raw", "prepared")
+        # A vector is never prepared, and a draw without parameters always is.
+        if (PUBLIC[draw].parameters if form == "raw" else not PUBLIC[draw].is_vector)
     ]

@@ -117,3 +117,17 @@ def storable(values, dtype):
     if dtype != "bfloat16":
         return values.astype(dtype)
     return np.asarray(values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+
+
+def on_gpu(values, step=1, stream=DEFAULT_STREAM):
+    """Another library's copy of a NumPy array, whose items are `step` items apart."""
+    values = np.asarray(values)
+    spread = np.repeat(values[..., None], step, -1)
+    memory = Memory(spread, stream=stream)
+    return memory.array(values.shape, values.dtype.name, strides=spread.strides[:-1])
+
+
+def read_back(array):
+    """The values of what `on_gpu` made."""
+    shape = array.__cuda_array_interface__["shape"]
+    return array.owner.read(array.dtype).reshape(*shape, -1)[..., 0]

@@ -1,8 +1,10 @@
 /* What ptx_machine.py's translations run on. Every register is held as 64 bits. */
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
-typedef uint8_t u8;
+typedef uint8_t u8, b8;
+typedef int8_t s8;
 typedef uint16_t u16, b16;
 typedef uint32_t u32, b32;
 typedef uint64_t u64, b64;
@@ -47,12 +49,41 @@ static inline int faults(const u64 *ranges, u64 address, u64 size) {
     return 1;
 }
 
-static int thread(const u64 *parameters, const u64 *ranges, u64 tid_x, u64 ntid_x, u64 ctaid_x,
-                  u64 nctaid_x);
+/* A thread returns one of these, or else the number of the barrier that it has reached. */
+enum { FINISHED = 0, FAULTED = -1 };
+
+typedef struct {
+    const u64 *parameters, *ranges;
+    u64 threads, blocks, block;
+    u64 shared[SHARED_BYTES / 8 + 1];
+} block_state;
+
+/* It goes on from the barrier `resumed`, with the registers that it had there. */
+static int thread(block_state *b, u64 tid_x, int resumed, u64 *saved);
+
+/* Between barriers, each thread runs alone, and the direction changes every time. So a value that is
+ * read without a barrier after its write is soon a wrong one. Shared memory starts as rubbish. */
+static int run_block(block_state *b, u64 count, u64 *saved) {
+    memset(b->shared, 0xA5, sizeof b->shared);
+    for (int resumed = 0, turn = b->block % 2 * (SHARED_BYTES > 0), reached = 0;; resumed = reached, turn++) {
+        for (u64 n = 0; n < count; n++) {
+            const u64 own = turn % 2 ? n : count - 1 - n;
+            const int status = thread(b, own, resumed, saved + own * REGISTERS);
+            if (status == FAULTED || (n && status != reached)) return 1;
+            reached = status;
+        }
+        if (reached == FINISHED) return 0;
+    }
+}
 
 /* Runs the first `limit` threads, last first, since no kernel may rely on their order. */
 int launch(const u64 *parameters, const u64 *ranges, u64 blocks, u64 threads, u64 limit) {
-    for (u64 n = blocks * threads < limit ? blocks * threads : limit; n--;)
-        if (thread(parameters, ranges, n % threads, threads, n / threads, blocks)) return 1;
-    return 0;
+    block_state b = {parameters, ranges, threads, blocks};
+    u64 *saved = malloc(8 * threads * REGISTERS);
+    const u64 total = blocks * threads < limit ? blocks * threads : limit;
+    int faulted = 0;
+    for (b.block = (total + threads - 1) / threads; !faulted && b.block--;)
+        faulted = run_block(&b, total - b.block * threads < threads ? total - b.block * threads : threads, saved);
+    free(saved);
+    return faulted;
 }

@@ -1,6 +1,7 @@
 """Runs a kernel's PTX on the CPU, by translating it to C one instruction at a time.
 
-An access that is misaligned or outside every allocation is a fault. An instruction that is not
+An access that is misaligned or outside every allocation is a fault, and so is a barrier that some
+thread of the block does not reach. An instruction that is not
 listed here, such as a fused or an approximate one, is an error.
 """
 
@@ -24,6 +25,7 @@ _INTEGER_FORMULAS = {
     "shl": "(u32){1} < {width} ? (u64){0} << {1} : 0",
     "shr": "(__int128){0} >> ((u32){1} < {width} ? {1} : {width})",
     "bfe": "{0} >> {1} & ((u64)1 << {2}) - 1",
+    "bfi": "{1} & ~((((u64)1 << {3}) - 1) << {2}) | ({0} & ((u64)1 << {3}) - 1) << {2}",
     "shf.l.wrap": "((u64){1} << 32 | {0}) << ({2} & 31) >> 32",
     "prmt": "permuted({0}, {1}, {2})",
     "neg": "-{0}",
@@ -54,14 +56,26 @@ def executable(ptx):
     """The number of 64-bit parameters, and ptx_machine.h's `launch` for this kernel."""
     parameters, body = re.search(r"\.entry [\w$]+\((.*?)\)\s*\{(.*)\}", ptx, re.S).groups()
     assert set(re.findall(r"\.param \.(\w+)", parameters)) <= {"u64", "f64"}
-    statements = re.findall(r"\$\w+:|[^\s;][^;]*;", re.sub(r"//.*|\.reg.*|\.pragma.*", "", body))
-    registers = set(re.findall(r"%([a-z]+\d+)", body))
+    shared = re.search(r"\.shared \.align \d+ \.b8 ([\w$]+)\[(\d+)\]", ptx)
+    body = re.sub(r"//.*|\.reg.*|\.pragma.*|\.shared \.align.*", "", body)
+    body = body.replace(shared[1], "0") if shared else body
+    code = "\n".join(map(_statement, re.findall(r"\$\w+:|[^\s;][^;]*;", body)))
+    registers = sorted(set(re.findall(r"%([a-z]+\d+)", body)))
+    first, *after_barriers = code.split("BARRIER")
+    code = first + "".join(
+        f"return {n}; after{n}:; {part}" for n, part in enumerate(after_barriers, 1)
+    )
+    resumes = [f"if (resumed == {n + 1}) goto after{n + 1};" for n in range(len(after_barriers))]
+    declarations = [f"#define {name} saved[{n}]" for n, name in enumerate(registers)]
     source = f"""
+        enum {{ SHARED_BYTES = {shared[2] if shared else 0}, REGISTERS = {len(registers)} }};
         #include "ptx_machine.h"
-        static int thread(const u64 *parameters, const u64 *ranges, u64 tid_x, u64 ntid_x,
-                          u64 ctaid_x, u64 nctaid_x) {{
-            u64 {", ".join(sorted(registers))};
-            {chr(10).join(map(_statement, statements))}
+        {chr(10).join(declarations) if resumes else ""}
+        static int thread(block_state *b, u64 tid_x, int resumed, u64 *saved) {{
+            const u64 *parameters = b->parameters, *ranges = b->ranges;
+            const u64 ntid_x = b->threads, ctaid_x = b->block, nctaid_x = b->blocks;
+            {"".join(resumes) or f"u64 {', '.join(registers)};"}
+            {code}
         }}"""
     flags = "-Og", "-fwrapv", "-ffp-contract=off", f"-I{Path(__file__).parent}", "-lm"
     launch = shared_library(source, *flags).launch
@@ -100,13 +114,16 @@ def _instruction(opcode, operands):
         return "return 0;"
     if opcode in ("bra", "bra.uni"):
         return f"goto {operands[0]};"
+    if opcode == "bar.sync":
+        return "BARRIER"
     name, kind = opcode.rsplit(".", 1)
-    if match := re.fullmatch(r"(ld|st)\.global(?:\.v[24])?", name):
-        return _access(match[1], int(kind[1:]), operands)
+    if match := re.fullmatch(r"(ld|st)\.(global|shared)(?:\.v[24])?", name):
+        return _access(match[1], match[2], kind, operands)
     target, *sources = operands
-    if name == "atom.global.add":  # Threads run one at a time.
-        load = _access("ld", 64, [target, sources[0]])
-        return f"{{ u64 to = {sources[0]}, term = {sources[1]}; {load} *(u64 *)to += term; }}"
+    if match := re.fullmatch(r"atom\.global\.(add|or)", name):  # Threads run one at a time.
+        load = _access("ld", "global", "u64", [target, sources[0]])
+        change = f"*(u64 *)to {_OPERATORS[match[1]]}= term;"
+        return f"{{ u64 to = {sources[0]}, term = {sources[1]}; {load} {change} }}"
     if name == "mov" and isinstance(target, list):
         half = int(kind[1:]) // 2
         return f"{target[0]} = (u{half}){sources[0]}; {target[1]} = {sources[0]} >> {half};"
@@ -143,11 +160,16 @@ def _formula(name, kind, sources):
     return _written(kind, formulas[name].format(*read, width=width))
 
 
-def _access(direction, width, operands):
+def _access(direction, space, kind, operands):
     registers, address = operands if direction == "ld" else operands[::-1]
     registers = registers if isinstance(registers, list) else [registers]
-    code = f"u64 at = {address}; if (faults(ranges, at, {len(registers) * width // 8})) return 1;"
+    size = len(registers) * int(kind[1:]) // 8
+    if space == "shared":
+        code = f"u64 at = (u32)({address}); if (at % {size} || at >= SHARED_BYTES) return FAULTED;"
+        code += "at += (u64)b->shared;"
+    else:
+        code = f"u64 at = {address}; if (faults(ranges, at, {size})) return FAULTED;"
     for k, register in enumerate(registers):
-        memory = f"((u{width} *)at)[{k}]"
+        memory = f"(({kind.replace('f', 'u')} *)at)[{k}]"
         code += f"{register} = {memory};" if direction == "ld" else f"{memory} = {register};"
     return f"{{ {code} }}"

@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import sys
+import types
 import weakref
 
 import numpy as np
@@ -158,3 +160,13 @@ def test_requests_that_dlpack_cannot_serve():
     with pytest.raises(ConfigurationError, match="stream"):
         array.__dlpack__(stream=-7)
     assert array.__dlpack__(copy=False, dl_device=(2, 0), stream=-1)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_jax_is_offered_a_capsule_that_keeps_the_memory(monkeypatch):
+    taking = types.SimpleNamespace(from_dlpack=lambda array: array.__dlpack__())
+    monkeypatch.setitem(sys.modules, "jax.dlpack", taking)
+    array = normal(KEY, 3, device="cuda")
+    _wrapped, alive = array.__jax_array__(), weakref.ref(array)
+    del array
+    assert alive()

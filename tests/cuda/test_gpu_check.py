@@ -25,12 +25,14 @@ def check(tmp_path):
 
 def test_the_digests_and_the_benchmark_come_first_and_a_failure_stops_nothing(check):
     status, verdicts, result = check(failing="-m opake")
-    assert (status, verdicts[:2], len(verdicts)) == (1, ["digests FAILED", "benchmark passed"], 5)
-    assert result.stdout.count("ran -m pytest") == result.stdout.count("-m on_gpu") == 3
+    expected = ["build passed", "digests FAILED", "benchmark passed"]
+    assert (status, verdicts[:3], len(verdicts)) == (1, expected, 7)
+    assert result.stdout.count("ran -m pytest") == result.stdout.count("-m on_gpu") == 4
 
 
 def test_parts_can_be_chosen(check):
     assert check("formulas", "digests")[:2] == (0, ["formulas passed", "digests passed"])
+    assert check("digests", failing="-c import opake")[1] == ["build passed", "digests passed"]
 
 
 def test_an_unknown_part_is_refused_before_the_build(check):

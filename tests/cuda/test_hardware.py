@@ -5,6 +5,8 @@ import runpy
 import numpy as np
 import pytest
 
+import opake
+from opake._backends import cuda as cuda_backend
 from opake._core import cuda_driver as driver
 from opake.dpsgd.noise import gaussian_noise
 from opake.exceptions import ConfigurationError
@@ -182,3 +184,64 @@ def test_the_monte_carlo_example(capsys):
     estimate, replay = capsys.readouterr().out.splitlines()
     assert float(estimate.split()[0]) == pytest.approx(float(estimate.split()[-1]), abs=0.002)
     assert replay.endswith("True")
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_compiled_dropout_under_cuda_graphs_follows_its_step(torch, device):
+    from opake import torch as operators
+
+    def dropped(x, step):
+        return operators.dropout(KEY, x, 0.5, offset=step)
+
+    compiled, ones = torch.compile(dropped, mode="reduce-overhead"), np.ones(SHAPE, "f4")
+    for step in range(6):  # The first calls warm up and record, and the others replay.
+        drawn = compiled(torch.tensor(ones, device="cuda"), torch.tensor(step, device=device))
+        assert_same_bits(to_numpy(drawn), reference.dropout(11, step, INDEX, ones, 0.5))
+
+
+def test_torchs_tokens_and_parameters_stay_on_the_gpu(torch):
+    from opake import torch as operators
+
+    logits = torch.tensor(NORMALS, device="cuda")
+    tokens = operators.sample_logits(KEY, logits, offset=torch.arange(37, device="cuda"), top_k=9)
+    assert tokens.is_cuda
+    assert tokens.tolist() == [reference.sample_logits(11, n, NORMALS[n], 1, 9) for n in range(37)]
+    drawn = operators.normal(key(12), mean=logits)
+    assert_same_bits(to_numpy(drawn), reference.normal(12, 0, INDEX, mean=NORMALS))
+
+
+def test_a_kernel_s_first_load_may_come_during_a_capture(torch):
+    cuda_backend.backend.cache_clear()  # The new one has loaded no kernel.
+    out, graph = torch.empty(SHAPE, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        normal(KEY, out=out)
+    graph.replay()
+    assert_same_bits(to_numpy(out), NORMALS)
+
+
+def test_jax_is_waited_for_and_keeps_what_it_wraps():
+    jnp = pytest.importorskip("jax.numpy")
+    square = jnp.eye(8192)
+    for _ in range(20):
+        square = square @ square
+    means = square[: SHAPE[0], : SHAPE[1]] * 3
+    drawn = normal(KEY, mean=means, device="cuda")
+    expected = reference.normal(11, 0, INDEX, mean=3 * np.eye(*SHAPE))
+    wrapped = jnp.asarray(drawn)
+    del drawn
+    for seed in range(300):  # enough to free and reuse what was only retired
+        normal(key(seed), SHAPE, device="cuda").__dlpack__()
+    assert_same_bits(np.asarray(wrapped), expected)
+
+
+def test_cupys_generator_and_raw_kernel(cupy):
+    drawn = opake.default_rng(KEY, device=cupy.cuda.Device()).standard_normal(SHAPE, "float32")
+    assert isinstance(drawn, cupy.ndarray)
+    assert_same_bits(drawn.get(), NORMALS)
+    source = """#include "opake.h"
+        extern "C" __global__ void fill(float *out) {
+            out[blockIdx.x] = opake_normal_float32(11, 0, blockIdx.x, 0, 1);
+        }"""
+    kernel = cupy.RawKernel(source, "fill", (f"-I{opake.get_include()}",))
+    kernel((INDEX.size,), (1,), (out := cupy.empty(SHAPE, "f4"),))
+    assert_same_bits(out.get(), NORMALS)

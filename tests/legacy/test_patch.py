@@ -64,9 +64,11 @@ def test_it_nests_and_undoes_itself_exactly():
     np.testing.assert_equal(np.random.get_state(), state)
 
 
-def test_an_earlier_seed_fixes_the_values_and_a_second_patch_does_not_repeat_them():
+@pytest.mark.parametrize("normals", [0, 3])
+def test_an_earlier_seed_fixes_the_values_and_a_second_patch_does_not_repeat_them(normals):
     def two_patches():
         np.random.seed(1)
+        np.random.randn(normals)
         for _ in range(2):
             with opake.patch_numpy():
                 yield np.random.rand()

@@ -59,3 +59,9 @@ def test_the_order_of_imports_does_not_matter(tmp_path, first):
     code += "print(np.random.rand() == opake.default_rng(1).random())"
     assert python(tmp_path, "-m", "opake.run", "-c", code) == (0, "True\n", "")
     assert python(tmp_path, "-c", code) == (0, "False\n", "")
+
+
+def test_numba_may_be_what_first_imports_numpy_random(tmp_path):
+    code = "import numpy as np, numba\ndraw = lambda rng: rng.normal()\n"
+    code += "print(numba.njit(draw)(np.random.default_rng(1)) == draw(np.random.default_rng(1)))"
+    assert python(tmp_path, "-m", "opake.run", "-c", code) == (0, "True\n", "")

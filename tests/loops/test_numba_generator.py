@@ -140,6 +140,16 @@ def test_a_bad_parameter_raises_and_moves_nothing(call, name):
     assert rng.bit_generator.state == opake.Philox4x32(1).state
 
 
+def test_jitted_code_can_catch_that_error():
+    lines = "try: return rng.integers(5, 2)", "except Exception: return -7"
+    assert numba.njit(function(*lines))(opake.default_rng(1)) == -7
+
+
+def test_a_signature_that_names_numpys_type_gets_numpys_algorithms():
+    draw = numba.njit(numba.float64(numba.types.npy_rng))(lambda rng: rng.normal())
+    assert draw(opake.default_rng(1)) == np.random.Generator(opake.Philox4x32(1)).normal()
+
+
 def test_a_wrong_type_is_named():
     with pytest.raises(numba.TypingError, match="size must be an integer"):
         numba.njit(function("rng.normal(size=2.5)"))(opake.default_rng(1))

@@ -10,8 +10,7 @@ from functools import partial
 import numpy as np
 
 from opake._core.checks import wrong_type
-from opake._core.distribution import FLOATS
-from opake.generator import _arguments, _choice, _docstrings, _integers, _multivariate_normal, _pickling, _shuffles
+from opake.generator import _arguments, _choice, _docstrings, _integers, _multivariate_normal, _on_gpu, _pickling, _shuffles
 from opake.generator import _other_bit_generators as numpys
 from opake.generator._bounded import sample
 from opake.generator._methods import LOGARITHMS, METHODS
@@ -115,161 +114,167 @@ class Generator(NumpyGenerator):
             return numpys.draw(self, STANDARD_EXPONENTIAL.method, (), size, dtype, out, device, method=method)
         return STANDARD_EXPONENTIAL.draw(self, size, dtype, out, None, None, None, device)
 
-    def standard_gamma(self, shape, size=None, dtype=DEFAULT_DTYPE, out=None):
+    def standard_gamma(self, shape, size=None, dtype=DEFAULT_DTYPE, out=None, *, device=None):
         """Draw gamma variates of scale 1, as `opake.random.gamma` does."""
-        return STANDARD_GAMMA.draw(self, size, dtype, out, shape)
+        return STANDARD_GAMMA.draw(self, size, dtype, out, shape, None, None, device)
 
-    def standard_cauchy(self, size=None, *, dtype=None, out=None):
+    def standard_cauchy(self, size=None, *, dtype=None, out=None, device=None):
         """Draw Cauchy variates, as `opake.random.cauchy` does."""
-        return STANDARD_CAUCHY.draw(self, size, dtype, out)
+        return STANDARD_CAUCHY.draw(self, size, dtype, out, None, None, None, device)
 
-    def uniform(self, low=0.0, high=1.0, size=None, *, dtype=None, out=None):
+    def uniform(self, low=0.0, high=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw floats from `low` to `high`. Only rounding can yield `high`."""
         if (dtype is not None or out is not None) and philox_of(self) is not None and has_16_bits(dtype, out):
             # A 16-bit uniform has few levels and a low mean, so it is drawn in float32 and rounded.
-            return converted(partial(Generator.uniform, self, low, high, dtype=np.float32), FLOATS, size, dtype, out)
-        return UNIFORM.draw(self, size, dtype, out, low, high)
+            return converted(partial(wider, UNIFORM, self, np.float32, low, high), size, dtype, out, device)
+        return UNIFORM.draw(self, size, dtype, out, low, high, None, device)
 
-    def normal(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+    def normal(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw ``loc + scale * standard_normal(size)``, with NumPy's broadcasting."""
-        return NORMAL.draw(self, size, dtype, out, loc, scale)
+        return NORMAL.draw(self, size, dtype, out, loc, scale, None, device)
 
-    def exponential(self, scale=1.0, size=None, *, dtype=None, out=None):
+    def exponential(self, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw ``scale * standard_exponential(size)``, with NumPy's broadcasting."""
-        return EXPONENTIAL.draw(self, size, dtype, out, scale)
+        return EXPONENTIAL.draw(self, size, dtype, out, scale, None, None, device)
 
-    def lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=None, out=None):
+    def lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw the exponential of ``normal(mean, sigma, size)``. Every type gets the float64 value, rounded."""
         if philox_of(self) is None:
-            return LOGNORMAL.draw(self, size, dtype, out, mean, sigma)
-        if (dtype is None or names_float64(dtype)) and (out is None or holds_a_row_of_doubles(out)):
+            return LOGNORMAL.draw(self, size, dtype, out, mean, sigma, None, device)
+        if device is None and (dtype is None or names_float64(dtype)) and (out is None or holds_a_row_of_doubles(out)):
             return exponentiated(LOGNORMALS_NORMALS.draw(self, size, None, out, mean, sigma))
-        return converted(partial(Generator.lognormal, self, mean, sigma), FLOATS, size, dtype, out)
+        normals = partial(wider, LOGNORMALS_NORMALS, self, None, mean, sigma)
+        return converted(normals, size, dtype, out, device, exponentiates=True)
 
-    def beta(self, a, b, size=None, *, dtype=None, out=None):
+    def beta(self, a, b, size=None, *, dtype=None, out=None, device=None):
         """Draw beta variates, as `opake.random.beta` does."""
-        return BETA.draw(self, size, dtype, out, a, b)
+        return BETA.draw(self, size, dtype, out, a, b, None, device)
 
-    def binomial(self, n, p, size=None, *, dtype=None, out=None):
+    def binomial(self, n, p, size=None, *, dtype=None, out=None, device=None):
         """Draw counts of successes in `n` trials, as `opake.random.binomial` does."""
-        return BINOMIAL.draw(self, size, dtype, out, n, p)
+        return BINOMIAL.draw(self, size, dtype, out, n, p, None, device)
 
-    def chisquare(self, df, size=None, *, dtype=None, out=None):
+    def chisquare(self, df, size=None, *, dtype=None, out=None, device=None):
         """Draw chi-square variates, as `opake.random.chisquare` does."""
-        return CHISQUARE.draw(self, size, dtype, out, df)
+        return CHISQUARE.draw(self, size, dtype, out, df, None, None, device)
 
-    def f(self, dfnum, dfden, size=None, *, dtype=None, out=None):
+    def f(self, dfnum, dfden, size=None, *, dtype=None, out=None, device=None):
         """Draw F variates, as `opake.random.f` does."""
-        return F.draw(self, size, dtype, out, dfnum, dfden)
+        return F.draw(self, size, dtype, out, dfnum, dfden, None, device)
 
-    def gamma(self, shape, scale=1.0, size=None, *, dtype=None, out=None):
+    def gamma(self, shape, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw gamma variates, as `opake.random.gamma` does."""
-        return GAMMA.draw(self, size, dtype, out, shape, scale)
+        return GAMMA.draw(self, size, dtype, out, shape, scale, None, device)
 
-    def geometric(self, p, size=None, *, dtype=None, out=None):
+    def geometric(self, p, size=None, *, dtype=None, out=None, device=None):
         """Draw counts of trials up to the first success, as `opake.random.geometric` does."""
-        return GEOMETRIC.draw(self, size, dtype, out, p)
+        return GEOMETRIC.draw(self, size, dtype, out, p, None, None, device)
 
-    def gumbel(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+    def gumbel(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw Gumbel variates, as `opake.random.gumbel` does."""
-        return GUMBEL.draw(self, size, dtype, out, loc, scale)
+        return GUMBEL.draw(self, size, dtype, out, loc, scale, None, device)
 
-    def hypergeometric(self, ngood, nbad, nsample, size=None, *, dtype=None, out=None):
+    def hypergeometric(self, ngood, nbad, nsample, size=None, *, dtype=None, out=None, device=None):
         """Draw counts of good items in a sample, as `opake.random.hypergeometric` does."""
-        return HYPERGEOMETRIC.draw(self, size, dtype, out, ngood, nbad, nsample)
+        return HYPERGEOMETRIC.draw(self, size, dtype, out, ngood, nbad, nsample, device)
 
-    def laplace(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+    def laplace(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw Laplace variates, as `opake.random.laplace` does."""
-        return LAPLACE.draw(self, size, dtype, out, loc, scale)
+        return LAPLACE.draw(self, size, dtype, out, loc, scale, None, device)
 
-    def logistic(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None):
+    def logistic(self, loc=0.0, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw logistic variates, as `opake.random.logistic` does."""
-        return LOGISTIC.draw(self, size, dtype, out, loc, scale)
+        return LOGISTIC.draw(self, size, dtype, out, loc, scale, None, device)
 
-    def logseries(self, p, size=None, *, dtype=None, out=None):
+    def logseries(self, p, size=None, *, dtype=None, out=None, device=None):
         """Draw counts from the logarithmic series, as `opake.random.logseries` does."""
-        return LOGSERIES.draw(self, size, dtype, out, p)
+        return LOGSERIES.draw(self, size, dtype, out, p, None, None, device)
 
-    def negative_binomial(self, n, p, size=None, *, dtype=None, out=None):
+    def negative_binomial(self, n, p, size=None, *, dtype=None, out=None, device=None):
         """Draw counts of failures before `n` successes, as `opake.random.negative_binomial` does."""
-        return NEGATIVE_BINOMIAL.draw(self, size, dtype, out, n, p)
+        return NEGATIVE_BINOMIAL.draw(self, size, dtype, out, n, p, None, device)
 
-    def noncentral_chisquare(self, df, nonc, size=None, *, dtype=None, out=None):
+    def noncentral_chisquare(self, df, nonc, size=None, *, dtype=None, out=None, device=None):
         """Draw noncentral chi-square variates, as `opake.random.noncentral_chisquare` does."""
-        return NONCENTRAL_CHISQUARE.draw(self, size, dtype, out, df, nonc)
+        return NONCENTRAL_CHISQUARE.draw(self, size, dtype, out, df, nonc, None, device)
 
-    def noncentral_f(self, dfnum, dfden, nonc, size=None, *, dtype=None, out=None):
+    def noncentral_f(self, dfnum, dfden, nonc, size=None, *, dtype=None, out=None, device=None):
         """Draw noncentral F variates, as `opake.random.noncentral_f` does."""
-        return NONCENTRAL_F.draw(self, size, dtype, out, dfnum, dfden, nonc)
+        return NONCENTRAL_F.draw(self, size, dtype, out, dfnum, dfden, nonc, device)
 
-    def pareto(self, a, size=None, *, dtype=None, out=None):
+    def pareto(self, a, size=None, *, dtype=None, out=None, device=None):
         """Draw Lomax variates, as `opake.random.pareto` does."""
-        return PARETO.draw(self, size, dtype, out, a)
+        return PARETO.draw(self, size, dtype, out, a, None, None, device)
 
-    def poisson(self, lam=1.0, size=None, *, dtype=None, out=None):
+    def poisson(self, lam=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw Poisson counts, as `opake.random.poisson` does."""
-        return POISSON.draw(self, size, dtype, out, lam)
+        return POISSON.draw(self, size, dtype, out, lam, None, None, device)
 
-    def power(self, a, size=None, *, dtype=None, out=None):
+    def power(self, a, size=None, *, dtype=None, out=None, device=None):
         """Draw variates of the power distribution, as `opake.random.power` does."""
-        return POWER.draw(self, size, dtype, out, a)
+        return POWER.draw(self, size, dtype, out, a, None, None, device)
 
-    def rayleigh(self, scale=1.0, size=None, *, dtype=None, out=None):
+    def rayleigh(self, scale=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw Rayleigh variates, as `opake.random.rayleigh` does."""
-        return RAYLEIGH.draw(self, size, dtype, out, scale)
+        return RAYLEIGH.draw(self, size, dtype, out, scale, None, None, device)
 
-    def standard_t(self, df, size=None, *, dtype=None, out=None):
+    def standard_t(self, df, size=None, *, dtype=None, out=None, device=None):
         """Draw Student's t variates, as `opake.random.student_t` does."""
-        return STANDARD_T.draw(self, size, dtype, out, df)
+        return STANDARD_T.draw(self, size, dtype, out, df, None, None, device)
 
-    def triangular(self, left, mode, right, size=None, *, dtype=None, out=None):
+    def triangular(self, left, mode, right, size=None, *, dtype=None, out=None, device=None):
         """Draw triangular variates, as `opake.random.triangular` does."""
-        return TRIANGULAR.draw(self, size, dtype, out, left, mode, right)
+        return TRIANGULAR.draw(self, size, dtype, out, left, mode, right, device)
 
-    def vonmises(self, mu, kappa, size=None, *, dtype=None, out=None):
+    def vonmises(self, mu, kappa, size=None, *, dtype=None, out=None, device=None):
         """Draw von Mises angles, as `opake.random.vonmises` does."""
-        return VONMISES.draw(self, size, dtype, out, mu, kappa)
+        return VONMISES.draw(self, size, dtype, out, mu, kappa, None, device)
 
-    def wald(self, mean, scale, size=None, *, dtype=None, out=None):
+    def wald(self, mean, scale, size=None, *, dtype=None, out=None, device=None):
         """Draw inverse Gaussian variates, as `opake.random.wald` does."""
-        return WALD.draw(self, size, dtype, out, mean, scale)
+        return WALD.draw(self, size, dtype, out, mean, scale, None, device)
 
-    def weibull(self, a, size=None, *, dtype=None, out=None):
+    def weibull(self, a, size=None, *, dtype=None, out=None, device=None):
         """Draw Weibull variates, as `opake.random.weibull` does."""
-        return WEIBULL.draw(self, size, dtype, out, a)
+        return WEIBULL.draw(self, size, dtype, out, a, None, None, device)
 
-    def zipf(self, a, size=None, *, dtype=None, out=None):
+    def zipf(self, a, size=None, *, dtype=None, out=None, device=None):
         """Draw Zipf counts, as `opake.random.zipf` does."""
-        return ZIPF.draw(self, size, dtype, out, a)
+        return ZIPF.draw(self, size, dtype, out, a, None, None, device)
 
-    def dirichlet(self, alpha, size=None):
+    def dirichlet(self, alpha, size=None, *, device=None):
         """Draw vectors that sum to 1, as `opake.random.dirichlet` does."""
-        return DIRICHLET.draw(self, size, None, None, alpha)
+        return DIRICHLET.draw(self, size, None, None, alpha, None, None, device)
 
-    def multinomial(self, n, pvals, size=None):
+    def multinomial(self, n, pvals, size=None, *, device=None):
         """Draw how many of `n` trials fall in each class, as `opake.random.multinomial` does."""
-        return MULTINOMIAL.draw(self, size, None, None, n, pvals)
+        return MULTINOMIAL.draw(self, size, None, None, n, pvals, None, device)
 
-    def multivariate_hypergeometric(self, colors, nsample, size=None, method="marginals"):
+    def multivariate_hypergeometric(self, colors, nsample, size=None, method="marginals", *, device=None):
         """Draw how many items of each color a sample holds."""
-        if philox_of(self) is None:
+        if philox_of(self) is None and not _on_gpu.is_asked(device):
             return numpys.call(self, "multivariate_hypergeometric", colors, nsample, size, method)
         count, vector = _arguments.urn(colors, nsample, method)
-        return MULTIVARIATE_HYPERGEOMETRIC.draw(self, size, None, None, count, vector)
+        return MULTIVARIATE_HYPERGEOMETRIC.draw(self, size, None, None, count, vector, None, device)
 
-    def multivariate_normal(self, mean, cov, size=None, check_valid="warn", tol=1e-8, *, method="svd"):
+    def multivariate_normal(self, mean, cov, size=None, check_valid="warn", tol=1e-8, *, method="svd", device=None):
         """Draw correlated normals.
 
         The normals are frozen. Factoring `cov` and multiplying by the factor is left to NumPy, so
         the result can differ between machines, by more than rounding unless `method` is "cholesky".
         """
+        if device is not None and _on_gpu.is_asked(device):
+            on_host = partial(Generator.multivariate_normal, self, mean, cov, size, check_valid, tol, method=method)
+            return _on_gpu.uploaded(on_host, device)
         if philox_of(self) is None:
             return numpys.call(self, "multivariate_normal", mean, cov, size, check_valid, tol, method=method)
         return _multivariate_normal.draw(partial(Generator.standard_normal, self), mean, cov, size, check_valid, tol, method)
 
-    def integers(self, low, high=None, size=None, dtype=DEFAULT_INTEGERS, endpoint=False, *, out=None):
+    def integers(self, low, high=None, size=None, dtype=DEFAULT_INTEGERS, endpoint=False, *, out=None, device=None):
         """Draw integers from `low` up to `high`, without bias. The values do not depend on `dtype`."""
         source = philox_of(self)
+        if (out is not None or device is not None) and _on_gpu.is_asked(device, out):
+            return _on_gpu.integers(source, low, high, size, dtype, endpoint, out, device)
         if out is not None:
             return _integers.into(partial(Generator.integers, self, low, high, endpoint=endpoint), size, dtype, out)
         if source is None:
@@ -284,9 +289,12 @@ class Generator(NumpyGenerator):
             return numpys.call(self, "bytes", length)
         return next_bytes(source, int(length) if isinstance(length, (int, float)) else _arguments.as_numpy(length, "length"))
 
-    def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True):
+    def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True, *, device=None):
         """Draw a sample from `a`, with or without replacement and weights."""
         source = philox_of(self)
+        if device is not None and _on_gpu.is_asked(device):
+            on_host = partial(Generator.choice, self, a, size, replace, p, axis, shuffle)
+            return _on_gpu.choice(source, on_host, a, size, replace, p, axis, device)
         if source is None:
             return numpys.call(self, "choice", a, size, replace, p, axis, shuffle)
         if type(a) is int and replace is True and p is None:
@@ -305,8 +313,10 @@ class Generator(NumpyGenerator):
         elif not (type(axis) is int and axis == 0 and shuffle_if_simple(source, x)):
             _shuffles.shuffle_in_place(source, x, axis)
 
-    def permutation(self, x, axis=0):
-        """Return a shuffled copy of `x`, or of ``arange(x)``, as a NumPy array."""
+    def permutation(self, x, axis=0, *, device=None):
+        """Return a shuffled copy of `x`, or of ``arange(x)``. For any `device`, the host shuffles."""
+        if device is not None and _on_gpu.is_asked(device):
+            return _on_gpu.uploaded(partial(Generator.permutation, self, x, axis), device)
         source = philox_of(self)
         if source is None:
             return numpys.call(self, "permutation", _arguments.as_numpy(x, "x"), axis)
@@ -314,8 +324,10 @@ class Generator(NumpyGenerator):
             return sample(source, x, x)
         return _shuffles.permutation(source, x, axis)
 
-    def permuted(self, x, *, axis=None, out=None):
-        """Shuffle each slice of `x` along `axis` on its own."""
+    def permuted(self, x, *, axis=None, out=None, device=None):
+        """Shuffle each slice of `x` along `axis` on its own. For any `device`, the host shuffles."""
+        if out is None and _on_gpu.is_asked(device):
+            return _on_gpu.uploaded(partial(Generator.permuted, self, x, axis=axis), device)
         source = philox_of(self)
         return numpys.permuted(self, x, axis, out) if source is None else _shuffles.permuted(source, x, axis, out)
 
@@ -345,29 +357,34 @@ class PortableGenerator(Generator):
             raise wrong_type("bit_generator", "a Philox4x32", bit_generator)
         Generator.__init__(self, bit_generator)
 
-    def lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=None, out=None):
+    def lognormal(self, mean=0.0, sigma=1.0, size=None, *, dtype=None, out=None, device=None):
         """Draw lognormal variates, as `opake.random.lognormal` does."""
-        return LOGNORMAL.draw(self, size, dtype, out, mean, sigma)
+        return LOGNORMAL.draw(self, size, dtype, out, mean, sigma, None, device)
 
 
 _docstrings.complete(Generator, "default_rng")
 _docstrings.complete(PortableGenerator, "portable_rng")
 
 
-def default_rng(seed=None):
+def default_rng(seed=None, *, device=None):
     """Make an `opake.Generator`, as ``numpy.random.default_rng`` makes NumPy's.
 
     Parameters
     ----------
     seed : None, int, array of ints, SeedSequence, RngKey, BitGenerator, RandomState or Generator
         The first five seed a new `Philox4x32`. A BitGenerator, or a RandomState's, is wrapped.
-        A Generator is returned as it is.
+        A Generator is returned as it is, or with a `device` shares its stream.
+    device : "cuda", "cuda:N", torch.device or cupy.cuda.Device, optional
+        Where the methods draw, unless a call has its own `device` or `out`. CuPy's gives CuPy arrays.
 
     Examples
     --------
     >>> default_rng(42).random(3).tolist() == default_rng(42).random(3).tolist()
     True
     """
+    if device is not None:
+        from opake.generator._device_generator import DeviceGenerator
+        return DeviceGenerator(default_rng(seed).bit_generator, device)
     if isinstance(seed, NumpyGenerator):
         return seed
     if isinstance(seed, np.random.RandomState):
@@ -406,3 +423,7 @@ default_rng.__module__ = portable_rng.__module__ = "opake"
 
 cdef inline bint holds_a_row_of_doubles(out):
     return cnp.PyArray_CheckExact(out) and cnp.PyArray_ISCARRAY(out) and cnp.PyArray_TYPE(out) == cnp.NPY_DOUBLE
+
+
+def wider(Calls calls, generator, dtype, first, second, size, device):
+    return calls.draw(generator, size, dtype, None, first, second, None, device)

@@ -6,18 +6,18 @@ kernels cached never imports Numba.
 """
 
 import functools
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from opake._core.request import Request
-from opake._core.views import View
+if TYPE_CHECKING:
+    from opake._backends.cuda.filler import Filler
 
 
 @functools.cache
-def backend(index: int) -> Callable[[Request, View], None]:
-    """The function that fills arrays on one GPU. This raises if that GPU cannot be used."""
+def backend(index: int) -> "Filler":
+    """What runs kernels on one GPU. This raises if that GPU cannot be used."""
     from opake._backends.cuda import cache, filler
     from opake._core import cuda_driver as driver
 
     with driver.device(index) as device:
         cache.check_toolchain(device)
-    return filler.Filler(device).fill
+    return filler.Filler(device)

@@ -4,6 +4,8 @@ A driver refuses PTX from a compiler that is newer than itself, but it loads mac
 toolkit of its own major version. So opake works with whichever toolkit torch or CuPy has pinned.
 """
 
+from typing import Any
+
 from opake._core.optional import require
 from opake.exceptions import ConfigurationError
 
@@ -14,28 +16,16 @@ def version() -> str:
     return "{}.{}".format(*nvjitlink.version())
 
 
-def assembled(ptx: str, architecture: str, *options: str) -> bytes:
-    text = ptx.encode()
+def assembled(ptx: str, architecture: str, **options: Any) -> bytes:
+    core = require(
+        "cuda.core", "cuda"
+    )  # It is slow to import, and a cached kernel needs none of it.
     try:
-        linker = nvjitlink.create(1 + len(options), [f"-arch={architecture}", *options])
+        code = core.ObjectCode.from_ptx(ptx.encode())
+        linker = core.Linker(code, options=core.LinkerOptions(arch=architecture, **options))
+        return bytes(linker.link("cubin").code)
     except nvjitlink.nvJitLinkError as error:
-        raise _refusal(architecture, str(error)) from error
-    try:
-        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, text, len(text), "kernel")
-        nvjitlink.complete(linker)
-        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
-        nvjitlink.get_linked_cubin(linker, cubin)
-        return bytes(cubin)
-    except nvjitlink.nvJitLinkError as error:
-        log = bytearray(nvjitlink.get_error_log_size(linker))
-        nvjitlink.get_error_log(linker, log)
-        raise _refusal(architecture, log.decode(errors="replace").strip("\0\n")) from error
-    finally:
-        nvjitlink.destroy(linker)
-
-
-def _refusal(architecture: str, reason: str) -> ConfigurationError:
-    return ConfigurationError(
-        f"nvJitLink {version()} cannot assemble for {architecture}; update it, since it must be "
-        f"as new as the GPU and the CUDA compiler: {reason}"
-    )
+        raise ConfigurationError(
+            f"nvJitLink {version()} cannot assemble for {architecture}; update it, since it must "
+            f"be as new as the GPU and the CUDA compiler: {error}"
+        ) from error

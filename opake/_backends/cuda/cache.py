@@ -11,8 +11,10 @@ from typing import Any
 
 from opake import _version
 from opake._backends.cuda import assembler
+from opake._backends.cuda.tasks import Task
 from opake._backends.cuda.variants import Variant
 from opake._core.cuda_driver import Device
+from opake._core.optional import require
 from opake.exceptions import ConfigurationError, OpakeError
 
 _PACKAGE = Path(__file__).parents[2]
@@ -26,7 +28,7 @@ _TOOLCHAIN = (
 )
 
 
-def kernel(device: Device, variant: Variant) -> Any:
+def kernel(device: Device, variant: Variant | Task) -> Any:
     """Load a kernel, compiling it only if the disk does not have it."""
     path = _path(variant, device.architecture)
     if stored := _read(path):
@@ -57,8 +59,8 @@ def check_toolchain(device: Device) -> None:
         ) from error
 
 
-def _path(variant: Variant, architecture: str) -> Path:
-    versions = _version.__version__, _toolchain_versions(), assembler.version()
+def _path(variant: Variant | Task, architecture: str) -> Path:
+    versions = _version.__version__, _toolchain_versions(), _nvvm_file(), assembler.version()
     origin = _digest(repr((variant, versions, _IMPORTED_SOURCES)).encode())
     return _directory() / f"{variant.draw}-{variant.dtype}-{architecture}-{origin}.kernel"
 
@@ -66,6 +68,14 @@ def _path(variant: Variant, architecture: str) -> Path:
 @functools.cache
 def _toolchain_versions() -> list[list[str]]:
     return [[each.version for each in metadata.distributions(name=name)] for name in _TOOLCHAIN]
+
+
+@functools.cache
+def _nvvm_file() -> tuple[int, int]:
+    """A system's NVVM is in no package, and reports only its language's version."""
+    path = require("cuda.pathfinder", "cuda").load_nvidia_dynamic_lib("nvvm").abs_path
+    status = os.stat(path)
+    return status.st_size, status.st_mtime_ns
 
 
 def _sources() -> str:

@@ -74,7 +74,9 @@ def _rare_bernoulli(
 
 
 def _integers(variant: Variant, block: Block, lows: Registers, ranges: Registers) -> Registers:
-    if variant.draw == "integers":
+    if variant.is_sequential:
+        values = integers.sequential(block, ranges)
+    elif variant.draw == "integers":
         values = integers.short(block, [each.resized(32) for each in ranges])
     else:  # only a strided kernel can have more than one range
         values = (integers.mixed if variant.rank else integers.long)(block, ranges)

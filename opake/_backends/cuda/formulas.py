@@ -2,23 +2,40 @@
 
 from collections.abc import Sequence
 
-from opake._backends.cuda.instructions import to_float64
-from opake._backends.cuda.storage import keeping_nan, narrowed, widened
-from opake._backends.cuda.variants import NARROW_FLOATS, Place, StridedJob, Variant, type_shift
+from opake._backends.cuda.items import Item
+from opake._backends.cuda.storage import keeping_nan, narrowed
+from opake._backends.cuda.variants import Place, StridedJob, Variant
 from opake._backends.llvm import formulas
-from opake._backends.llvm.flow import load, load_if, repeated_while, replaced_if, store, when
+from opake._backends.llvm.flow import load_if, repeated_while, replaced_if, store, when
 from opake._backends.llvm.registers import Register, choose
 from opake._backends.llvm.words import Block
 from opake._core.control import Body
-from opake._core.distribution import Distribution, Shares, Splits
-from opake._core.dtypes import TYPES, ElementType
+from opake._core.distribution import RULE_FLAGS, Distribution, Record, Shares, Splits
+from opake._core.dtypes import TYPES
+from opake._core.formula import Value
 
 Job = StridedJob[Register]
 Registers = list[Register]
 
 
 def is_array(job: Job, operand: int) -> Register:
-    return (job.arrays & 2 << operand) > 0
+    return (job.arrays & 1 << operand + 1) > 0
+
+
+def read(variant: Variant, job: Job, operand: int, at: Register) -> Register:
+    """The 64 bits of an operand, or of the offset if `operand` is -1."""
+    name = (*variant.reads, *[""] * (operand + 2))[operand + 1]
+    if not name:
+        return load_if(is_array(job, operand), at, at)
+    owner = variant.formula or variant.prepares
+    return Item(at, name).bits(
+        owner.operand_kinds[operand] if owner and operand >= 0 else "integer"
+    )
+
+
+def is_broken(record: Record, operands: Registers, origin: Block) -> Register:
+    given = dict(zip(record.operands, operands, strict=True))
+    return formulas.of_operands([record.flags], given, origin)[0] & RULE_FLAGS > 0
 
 
 def write_item(
@@ -32,32 +49,26 @@ def write_item(
     assert variant.formula
     record = variant.formula.record(variant.element)
     if isinstance(record.result, Shares):
-        return _write_shares(record.result, job, origin, place, run)
+        return _write_shares(variant, record.result, job, origin, place, run)
     if isinstance(record.result, Splits):
         return _store(job, place.out, _split_down(record.result, job, origin, place, run))
     assert isinstance(record.result, Body)
+    body = record.result
+
+    def draw(values: list[Value], registers: Registers) -> None:
+        given = dict(zip(values, registers, strict=True))
+        _store(job, place.out, formulas.element(body, given, origin, place.element))
+
     if variant.form == "prepared":
-        given = dict(zip(record.setup, setup, strict=True))
-    elif variant.formula.reads_in_place:
-        operands = [_in_place(job, n, at) for n, at in enumerate(place.operands)]
-        given = dict(zip(record.operands, operands, strict=True))
-    else:
-        operands = [load_if(is_array(job, n), at, at) for n, at in enumerate(place.operands)]
-        given = dict(zip(record.operands, operands, strict=True))
-    _store(job, place.out, formulas.element(record.result, given, origin, place.element))
-
-
-def _in_place(job: Job, number: int, at: Register) -> Register:
-    """An operand of any float type, as the bits of a float64."""
-    code = job.arrays >> type_shift(number) & 3
-    values = [load_if(is_array(job, number) & code.equals(0), at, at)]
-    for n, element in enumerate(map(TYPES.__getitem__, NARROW_FLOATS), 1):
-
-        def read(element: ElementType = element) -> Registers:
-            return [to_float64(widened(load(at, 8 * element.size)[0], element)).as_bits()]
-
-        values = replaced_if(code.equals(n), values, read)
-    return values[0]
+        return draw(record.setup, setup)
+    operands = [read(variant, job, n, at) for n, at in enumerate(place.operands)]
+    if not variant.marks:
+        return draw(record.operands, operands)
+    is_bad = is_broken(record, operands, origin)
+    with when(is_bad):
+        store(place.out, [job.marker.resized(8 * variant.element.size)])
+    with when(~is_bad):
+        draw(record.operands, operands)
 
 
 def _drawn(
@@ -78,14 +89,20 @@ def _operand(
 
 
 def _write_shares(
-    shares: Shares, job: Job, origin: Block, place: Place[Register], run: Place[Register]
+    variant: Variant,
+    shares: Shares,
+    job: Job,
+    origin: Block,
+    place: Place[Register],
+    run: Place[Register],
 ) -> None:
     """Drawing the row three times needs no memory: for its extremes, its total and itself."""
     zero = job.run_length.like(0)
 
     def step(state: Registers) -> Registers:
         sweep, c, least, most, total = state
-        mass = _drawn(shares.mass, [_operand(job, 0, place, run, c)], origin, place.element + c)
+        alpha = read(variant, job, 0, place.operands[0] + c * run.operands[0])
+        mass = _drawn(shares.mass, [alpha], origin, place.element + c)
         least, most = choose(mass < least, mass, least), choose(mass > most, mass, most)
         largest = choose(least < 0.0, most, 0.0)
         weight = _drawn(shares.weight, [mass.as_bits(), largest.as_bits()], origin, zero)

@@ -62,6 +62,10 @@ def to_float64(value: Register) -> Register:
     return _ptx("cvt.f64.f32", FLOAT_TYPES[64], value)
 
 
+def from_unsigned(value: Register) -> Register:
+    return _ptx("cvt.rn.f64.u64", FLOAT_TYPES[64], value)
+
+
 def from_float16(bits: Register) -> Register:
     return _ptx("cvt.f32.f16", FLOAT_TYPES[32], bits)
 

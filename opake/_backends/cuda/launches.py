@@ -9,18 +9,19 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from opake._backends.cuda.variants import (
-    NARROW_FLOATS,
     PLACE_FIELDS,
     VECTOR_BYTES,
     WINDOW_BLOCKS,
+    ContiguousJob,
+    Place,
     StridedJob,
     Variant,
     formula_type,
     stored_type,
-    type_shift,
 )
 from opake._core.distribution import Distribution, Shares, Transformed
 from opake._core.dtypes import ElementType
+from opake._core.keys import CIPHERS
 from opake._core.request import Request, filled_axes, is_flat, vector_axes
 from opake._core.transforms import Transform
 from opake._core.views import View
@@ -31,11 +32,24 @@ Launch: TypeAlias = tuple[Variant, tuple[int, ...]]
 
 def launches(request: Request, destination: View, values: Sequence[int | View]) -> list[Launch]:
     transform = transform_of(request.distribution, destination.type, request.switched)
-    if transform and is_flat(request, destination):
+    if (
+        transform
+        and is_flat(request, destination)
+        and not (request.is_sequential and request.switched)
+    ):
         return _contiguous(request, transform, destination, values) or [
             _strided(request, destination, values)
         ]
     return [_strided(request, destination, values)]
+
+
+def places_of(variant: Variant) -> tuple[int, int]:
+    """Which of a launch's arguments are the offset, and an address in the destination."""
+    job = 1 + CIPHERS[variant.cipher]
+    if not variant.rank:
+        return job, job + ContiguousJob._fields.index("out")
+    origin = job + len(StridedJob._fields) + PLACE_FIELDS + variant.operand_count
+    return origin + Place._fields.index("offset"), origin + Place._fields.index("out")
 
 
 @functools.cache
@@ -45,7 +59,7 @@ def transform_of(
     result = distribution.record(element).result
     if not isinstance(result, Transformed):
         return None
-    return result.other if switched else result.transform
+    return result.other if switched and result.other else result.transform
 
 
 def _contiguous(
@@ -60,6 +74,8 @@ def _contiguous(
     variant, size, lanes, chunk = _contiguous_variant(
         transform.family, destination.type, form, request.shift, cipher
     )
+    if isinstance(offset, View):
+        variant, offset = variant._replace(reads=(offset.type.name,)), offset.pointer
     start = request.block * lanes + request.start
     if (out - start * size) % min(lanes * size, VECTOR_BYTES):
         return []
@@ -95,10 +111,13 @@ def _strided(request: Request, destination: View, values: Sequence[int | View]) 
     key = (
         (request.distribution, request.switched, is_prepared, request.source.cipher),
         (request.shift, request.start % 4, request.steps),
+        (request.has_gpu_parameters, request.marks, request.is_sequential),
         (destination.type, destination.shape, destination.strides),
         tuple(
             [
-                (each.shape, each.strides, each.type) if isinstance(each, View) else None
+                (each.shape, each.strides, each.type, each.device)
+                if isinstance(each, View)
+                else None
                 for each in values
             ]
         ),
@@ -134,11 +153,17 @@ def _walk(
     request: Request, destination: View, values: Sequence[int | View], is_prepared: bool
 ) -> _Walk:
     distribution, element = request.distribution, destination.type
-    if transform := transform_of(distribution, element, request.switched):
-        name = stored_type(transform.family, element)
-        variant = Variant(transform.family, name, "added" if request.addend else "scaled")
+    is_sequential = request.is_sequential and request.switched and element.size == 8
+    if transform := transform_of(distribution, element, request.switched and not is_sequential):
+        prepares = distribution if request.has_gpu_parameters else None
+        name = element.name if prepares else stored_type(transform.family, element)
+        form: Any = "added" if request.addend else "scaled"
+        variant = Variant(
+            transform.family, name, form, prepares=prepares, is_sequential=is_sequential
+        )
     else:
-        name = formula_type(distribution, element)
+        # The rules depend on the type, even where the draw does not.
+        name = element.name if request.marks else formula_type(distribution, element)
         variant = Variant(
             distribution.name, name, "prepared" if is_prepared else "raw", formula=distribution
         )
@@ -165,12 +190,9 @@ def _walk(
         table.append((1, *[0] * (PLACE_FIELDS + variant.operand_count)))
 
     are_arrays = sum([isinstance(each, View) << n for n, each in enumerate(moving)])
-    for n, each in enumerate(moving[1:] if distribution.reads_in_place else ()):
-        if isinstance(each, View) and each.type.name in NARROW_FLOATS:
-            are_arrays |= 1 + NARROW_FLOATS.index(each.type.name) << type_shift(n)
-    job = StridedJob(
-        0, are_arrays, run_length, element.size, _storage_detail(distribution, element)
-    )
+    details = _storage_detail(distribution, element), _marker(element)
+    job = StridedJob(0, are_arrays, run_length, element.size, *details)
+    variant = variant._replace(reads=_reads(request, moving), marks=request.marks)
     return _Walk(
         variant._replace(
             rank=len(table), shifted=bool(request.shift), cipher=request.source.cipher
@@ -185,3 +207,21 @@ def _storage_detail(distribution: Distribution, element: ElementType) -> int:
     if element.kind == "f":
         return int(element.name == "bfloat16")
     return -1 if distribution.signed else (1 << 8 * element.size - (element.kind == "i")) - 1
+
+
+def _reads(request: Request, values: Sequence[int | View]) -> tuple[str, ...]:
+    """What the host has converted is in a `View` without a device."""
+    kinds = ("integer", *request.distribution.operand_kinds)
+    ready = {"real": ["float64"], "integer": ["int64", "uint64"]}
+    names = [
+        each.type.name if isinstance(each, View) and each.device is not None else ""
+        for each in values[: len(kinds) if request.has_gpu_parameters else 1]
+    ]
+    names = ["" if name in ready[kind] else name for name, kind in zip(names, kinds, strict=False)]
+    return tuple(names) if any(names) else ()
+
+
+def _marker(element: ElementType) -> int:
+    """NaN, the lowest of a signed type, the highest of an unsigned one, or False."""
+    sign = 1 << 8 * element.size - 1
+    return {"f": sign - 1, "i": sign, "u": 2 * sign - 1, "b": 0}[element.kind]

@@ -3,7 +3,7 @@
 from opake._backends.cuda.instructions import to_float64
 from opake._backends.cuda.variants import Variant
 from opake._backends.llvm import floats
-from opake._backends.llvm.flow import add_atomically, repeated_while
+from opake._backends.llvm.flow import change_atomically, repeated_while
 from opake._backends.llvm.registers import Register, choose
 from opake._backends.llvm.words import PLANE, Block
 from opake._core.transforms import TAIL_TURNS, TAIL_WORD, TALLY_SLOTS
@@ -52,7 +52,7 @@ def _add_checksum(block: Block, words: Registers, values: Registers, address: Re
         parts = value.as_bits().halves() if value.width == 64 else [value.as_bits()]
         for part, factor in zip(parts, (word, word.rotated_left(16)), strict=False):
             total += part.resized(64) * (factor | 1).resized(64)
-    add_atomically(address + (block.number & TALLY_SLOTS - 1) * 8, total)
+    change_atomically("add", address + (block.number & TALLY_SLOTS - 1) * 8, total)
 
 
 def _deep_normals(block: Block, coarse: Registers) -> Registers:

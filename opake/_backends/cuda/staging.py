@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from opake._backends.cpu import conversions
 from opake._core.distribution import Splits, Transformed
 from opake._core.dtypes import ElementType
+from opake._core.formula import bits_of
 from opake._core.request import Operand, Request, is_on_gpu, only, varying_shape
 from opake._core.views import View, broadcast_strides, byte_strides, row_major
 
@@ -61,8 +62,10 @@ def _sources(request: Request, element: ElementType) -> list[list[Operand]]:
     return [[offset, *only(operands, ())], *own]
 
 
-def scalar_values(request: Request, element: ElementType) -> list[int | View]:
-    """The kernel's values, if no parameter is an array: the set-up, or a transform's parameters."""
+def kernel_values(request: Request, element: ElementType) -> list[int | View]:
+    """The kernel's values, if no parameter is on the host: the operands, or else their set-up."""
+    if request.has_gpu_parameters:
+        return [bits_of(each) if isinstance(each, float) else each for each in request.operands]
     values: list[int | View] = (
         list(conversions.set_up(request, element)) if request.operands else [0, 0]
     )
@@ -83,7 +86,7 @@ def staged_values(request: Request, element: ElementType) -> list[int | View | N
         array = conversions.converted(distribution, element, tracks, number, size)
         values.append(array.item() if array.size == 1 else array)
     if not has_arrays:
-        values += scalar_values(request, element)
+        values += kernel_values(request, element)
     for number, given in enumerate((request.offset, *request.operands)):
         if is_on_gpu(given):
             values[number] = given

@@ -12,7 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from opake._core import native
-from opake._core.cuda_driver import Device, api, beside_captures, checked
+from opake._core.cuda_driver import NO_UPLOADS, Device, api, beside_captures, checked
 from opake.exceptions import ConfigurationError
 
 _SMALLEST_BUFFER = 2**12
@@ -28,8 +28,7 @@ class Uploader:
     def upload(self, array: NDArray[Any], stream: int) -> int:
         """The address of a C-contiguous array's copy, made on `stream`. The caller frees it."""
         if self._device.is_captured(stream):
-            # Each replay would copy whatever the buffer held by then.
-            raise ConfigurationError("a CUDA graph cannot capture array parameters or offsets")
+            raise ConfigurationError(NO_UPLOADS)
         address = self._device.allocate(array.nbytes, stream)
         try:
             self._copy(array, address, stream)

@@ -39,6 +39,14 @@ class Variant(NamedTuple):
     shifted: bool = False
     cipher: str = "philox"
     formula: Distribution | None = None
+    #: For a transform whose operands are on the GPU: whose set-up the kernel does for each element.
+    prepares: Distribution | None = None
+    #: For the offset and each operand, the type of the user's array that is read in place. It is ""
+    #: for a number, and for an array whose items are already what the kernel needs.
+    reads: tuple[str, ...] = ()
+    #: As in `Request`.
+    marks: bool = False
+    is_sequential: bool = False
 
     @property
     def element(self) -> ElementType:
@@ -66,6 +74,8 @@ class Variant(NamedTuple):
     @property
     def operand_count(self) -> int:
         """How many values, each a scalar or an array, a strided kernel reads for an element."""
+        if self.prepares:
+            return len(self.prepares.operand_kinds)
         if self.formula is None:
             return self._transform.parameter_count
         if isinstance(self.formula.record(self.element).result, Splits):
@@ -121,19 +131,13 @@ class StridedJob(NamedTuple, Generic[T]):
 
     block: T
     #: Bit 0 says that the offset is an address rather than a value, and the next, the operands.
-    #: For one that is read in place, two bits at `type_shift` are 1 + its place in NARROW_FLOATS.
     arrays: T
     run_length: T
     #: How a formula stores: a size in bytes, and the largest integer or whether it is bfloat16.
     stored_size: T
     storage_detail: T
-
-
-NARROW_FLOATS = "float32", "float16", "bfloat16"
-
-
-def type_shift(operand: int) -> int:
-    return 32 + 2 * operand
+    #: The bits that a bad parameter gives, where the variant marks those.
+    marker: T
 
 
 class Place(NamedTuple, Generic[T]):

@@ -101,6 +101,6 @@ def load_if(condition: Register, address: Register, otherwise: Register) -> Regi
     return replaced_if(condition, [otherwise], lambda: load(address, otherwise.width))[0]
 
 
-def add_atomically(address: Register, value: Register) -> None:
+def change_atomically(operation: str, address: Register, value: Register) -> None:
     pointer = address.builder.inttoptr(address.llvm, value.llvm.type.as_pointer(_GLOBAL_MEMORY))
-    address.builder.atomic_rmw("add", pointer, value.llvm, "monotonic")
+    address.builder.atomic_rmw(operation, pointer, value.llvm, "monotonic")

@@ -54,6 +54,19 @@ def mixed(block: Block, ranges: list[Register]) -> list[Register]:
     return replaced_if(are_short[0] | are_short[1], values, with_short_ones)
 
 
+def sequential(block: Block, ranges: list[Register]) -> list[Register]:
+    """The Generator's four values, for any ranges. A long one takes its words from two planes."""
+
+    def across_planes(tried: Block) -> list[Register]:
+        return list(map(Register.below, tried.later(PLANE).words(), tried.words()))
+
+    shorts = short(block, [each.resized(32) for each in ranges])
+    longs = _bounded(block, across_planes, ranges, planes=2)
+    return [
+        choose(r < 2**32, a.resized(64), b) for r, a, b in zip(ranges, shorts, longs, strict=True)
+    ]
+
+
 def single(origin: Block, index: Register, last: Register) -> Register:
     """Element `index` alone, for any range."""
 
@@ -68,7 +81,10 @@ def single(origin: Block, index: Register, last: Register) -> Register:
 
 
 def _bounded(
-    block: Block, bits_of: Callable[[Block], list[Register]], ranges: list[Register]
+    block: Block,
+    bits_of: Callable[[Block], list[Register]],
+    ranges: list[Register],
+    planes: int = 1,
 ) -> list[Register]:
     spans = [each + 1 for each in ranges]  # a full span wraps to 0, and keeps all its bits
     limits = [~each % choose(span > 0, span, 1) for each, span in zip(ranges, spans, strict=True)]
@@ -79,11 +95,11 @@ def _bounded(
     def unfinished(state: list[Register]) -> Register:
         retries, *bits = state
         any_rejected: Register = functools.reduce(operator.or_, rejected(bits))
-        return any_rejected & (retries < _LAST_RETRY)
+        return any_rejected & (retries < _LAST_RETRY // planes)
 
     def retry(state: list[Register]) -> list[Register]:
         retries, *bits = state
-        fresh = bits_of(block.later((retries + 1) * PLANE))
+        fresh = bits_of(block.later((retries + 1) * (planes * PLANE)))
         return [retries + 1, *map(choose, rejected(bits), fresh, bits)]
 
     _, *accepted = repeated_while(unfinished, [block.number.like(0), *bits_of(block)], retry)
