@@ -1,4 +1,4 @@
-"""Prints how many machine instructions the kernels spend. docs/gpu-testing.md says how they are counted.
+"""Prints how many machine instructions the kernels spend. docs/gpu-testing.md says how.
 
 It needs no GPU, but the `cuda` extra, a C compiler and the package nvidia-cuda-nvdisasm:
 

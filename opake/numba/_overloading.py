@@ -76,10 +76,8 @@ class Raised(Exception):
 
     latest = threading.local()
 
-    def __new__(cls) -> Any:
-        return vars(cls.latest).pop(
-            "error", RuntimeError("the generator's result did not suit Numba")
-        )
+    def __new__(cls, *_: object) -> Any:
+        return cls.latest.error
 
 
 @dataclass(eq=False)

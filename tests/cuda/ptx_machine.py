@@ -54,7 +54,7 @@ def shared_library(source, *flags):
 @functools.cache
 def executable(ptx):
     """The number of 64-bit parameters, and ptx_machine.h's `launch` for this kernel."""
-    parameters, body = re.search(r"\.entry [\w$]+\((.*?)\)\s*\{(.*)\}", ptx, re.S).groups()
+    parameters, body = re.search(r"\.entry [\w$]+\((.*?)\)[^{]*\{(.*)\}", ptx, re.S).groups()
     assert set(re.findall(r"\.param \.(\w+)", parameters)) <= {"u64", "f64"}
     shared = re.search(r"\.shared \.align \d+ \.b8 ([\w$]+)\[(\d+)\]", ptx)
     body = re.sub(r"//.*|\.reg.*|\.pragma.*|\.shared \.align.*", "", body)

@@ -32,6 +32,8 @@ def test_dropout(dtype, p):
     values = np.arange(-101, 100, dtype=np.promote_types("f4", dtype.strip("b"))).reshape(3, 67)
     flat = reference.dropout(7, 5, reference.indices(201).reshape(3, 67), values, p)
     assert_same_bits(changed("dropout", values, dtype, p, 5), storable(flat, dtype))
+    step = view(Memory(np.array(5)), (), "int64")
+    assert_same_bits(changed("dropout", values, dtype, p, step), storable(flat, dtype))
     rows = reference.dropout(7, [[4], [-1], [9]], reference.indices(67), values, p)
     offsets = view(Memory(np.array([4, -1, 9])), (3,), "int64")
     assert_same_bits(changed("dropout", values, dtype, p, offsets), storable(rows, dtype))

@@ -47,6 +47,9 @@ def ptx(variant: Variant | Task, capability: tuple[int, int] = LOWEST_CAPABILITY
         kernel = _contiguous(variant)
     signature = void(uint64, cuda.types.UniTuple(uint64, CIPHERS[variant.cipher] + fields))
     text: str = cuda.compile_ptx(kernel, signature, cc=capability, debug=False, opt=True)[0]
+    if variant.draw == "dropout" and variant.reads and not variant.rank:
+        # In its usual 32 registers, the assembler redoes part of the key schedule in every turn.
+        return text.replace(")\n{", ")\n.maxnreg 40\n{", 1)
     return text
 
 

@@ -66,9 +66,11 @@ def kernel_values(request: Request, element: ElementType) -> list[int | View]:
     """The kernel's values, if no parameter is on the host: the operands, or else their set-up."""
     if request.has_gpu_parameters:
         return [bits_of(each) if isinstance(each, float) else each for each in request.operands]
-    values: list[int | View] = (
-        list(conversions.set_up(request, element)) if request.operands else [0, 0]
-    )
+    if not request.operands:  # A transform's kernel takes two parameters, even if it reads none.
+        return (
+            [0, 0] if isinstance(request.distribution.record(element).result, Transformed) else []
+        )
+    values: list[int | View] = list(conversions.set_up(request, element))
     if addend := request.addend:
         values[0] = addend
     return [*values, request.tally.pointer] if request.tally else values
