@@ -93,6 +93,7 @@ setup(
             extension("_backends.cpu.sampling", "sampling"),
             extension("_backends.cpu.rows"),
             extension("_planning.reader"),
+            extension("_arrays.arrow"),
             extension("_arrays.dlpack"),
             extension("_arrays.host"),
             extension("_arrays.nesting"),
@@ -107,6 +108,7 @@ setup(
             extension("generator._philox", "sequential"),
             extension("_legacy._random_state"),
             extension("random._folding"),
+            extension("random._hashing"),
         ],
         # `from opake cimport` needs to find the package itself, as well as the .pxd files.
         include_path=["_ext", "."],

@@ -136,6 +136,7 @@ def _torch_stub() -> str:
         "from opake._core.keys import RngKey",
         *[f"from opake.torch._changes import {n} as {n}" for n in _CHANGES],
         "from opake.torch._init import init_ as init_",
+        "from opake.torch._offsets import offsets as offsets",
         *[
             f"from opake.torch._sampling import {n} as {n}"
             for n in ("permutation", "sample_logits")

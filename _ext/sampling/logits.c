@@ -203,6 +203,14 @@ static place winner_within(row *r, place cut) {
     return winner;
 }
 
+static double logarithm_of(const logit_batch *b, double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits = b->logarithm->draw(&b->source, (block_counter){0, 0}, 0, &bits);
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
 static int64_t choose(row *r) {
     const logit_request *request = r->request;
     if (!find_peaks(r)) return BAD_LOGITS;
@@ -212,12 +220,14 @@ static int64_t choose(row *r) {
     place cut = {-DBL_MAX, INT64_MAX};
     if (request->top_k < r->batch->classes) cut = kth_place(r, request->top_k);
     place winner = winner_within(r, cut);
-    if (request->top_p == 1 || winner.index == r->top.index) return winner.index;
-    /* A winner outside the nucleus rules out itself and all that come after it. */
-    const double limit = request->top_p * mass_within(r, cut);
+    if (winner.index == r->top.index) return winner.index;
+    /* A winner that is too unlikely, or outside the nucleus, rules out itself and all that come after it. */
+    const double least = request->min_p ? logarithm_of(r->batch, request->min_p) : -INFINITY;
+    const double limit = request->top_p < 1 ? request->top_p * mass_within(r, cut) : 0;
     while (winner.index != r->top.index && r->tiles) {
         cut = (place){winner.logit, winner.index - 1};
-        if (mass_within(r, cut) < limit) break;
+        const bool is_likely = (winner.logit - r->top.logit) / request->temperature >= least;
+        if (is_likely && (request->top_p == 1 || mass_within(r, cut) < limit)) break;
         winner = winner_within(r, cut);
     }
     return winner.index;

@@ -8,7 +8,7 @@ enum { BAD_LOGITS = -1, NO_MEMORY = -2 };
 /* What the rows of a batch share. There are at most 2^32 classes. */
 typedef struct {
     const kernel_table *kernels;
-    const recipe *gumbel;
+    const recipe *gumbel, *logarithm;
     word_source source;
     item_format format;
     int64_t stride, classes;
@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     uint64_t address, offset;
     uint64_t start; /* the index in the stream of the first class's noise */
-    double temperature, top_p;
+    double temperature, top_p, min_p;
     int64_t top_k;
 } logit_request;
 

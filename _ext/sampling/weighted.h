@@ -2,7 +2,6 @@
  * Each sample starts as a float64 unit uniform, and becomes an int64 class in place. The caller
  * holds the IEEE mode, and the weights are not negative and have a positive, normal total. */
 #pragma once
-#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -26,6 +25,12 @@ static inline double checked_total(const double *weights, size_t classes) {
     return total;
 }
 
+static inline double power_of_two(int exponent) {
+    double power;
+    memcpy(&power, &(uint64_t){(uint64_t)(exponent + 1023) << 52}, sizeof power);
+    return power;
+}
+
 /* Multiplies by the power of two that puts the largest in [2^899, 2^900), so that no sum overflows or
  * is subnormal. False unless all are finite and not negative, and one is positive. */
 static inline bool scale_weights(double *weights, size_t classes) {
@@ -36,13 +41,10 @@ static inline bool scale_weights(double *weights, size_t classes) {
         memcpy(&bits, weights + i, sizeof bits);
         most = bits > most ? bits : most;
     }
-    double largest;
-    int exponent;
-    memcpy(&largest, &most, sizeof largest);
-    if (!(largest > 0 && largest < INFINITY)) return false;
-    frexp(largest, &exponent);
+    if (most == 0 || most >= (uint64_t)0x7FF << 52) return false;
+    const int exponent = most >> 52 ? (int)(most >> 52) - 1022 : -1010 - __builtin_clzll(most);
     const int power = 900 - exponent, half = power >> 1;
-    const double first = ldexp(1, half), second = ldexp(1, power - half);
+    const double first = power_of_two(half), second = power_of_two(power - half);
     for (size_t i = 0; i < classes; i++) weights[i] = weights[i] * first * second;
     return true;
 }
@@ -62,14 +64,21 @@ static inline int64_t first_above(const double *sums, int64_t first, int64_t las
     return first;
 }
 
-static inline void make_guided_sums(guided_sums *t, const double *weights) {
+static inline void add_up(double *weights, size_t classes) {
     double total = 0;
-    for (size_t i = 0; i < t->classes; i++) t->sums[i] = total += weights[i];
-    const double width = 1.0 / t->cells;
-    const int64_t last = t->classes - 1;
+    for (size_t i = 0; i < classes; i++) weights[i] = total += weights[i];
+}
+
+static inline void make_guide(guided_sums *t) {
+    const double width = 1.0 / t->cells, total = t->sums[t->classes - 1];
+    const int64_t last = t->classes - 1, stride = t->classes / t->cells / 16 * 4;
     int64_t found = 0;
     for (int64_t cell = 0; cell < (int64_t)t->cells; cell++) {
         const double target = cell * width * total;
+        if (stride) { /* Where a cell has many classes, most need not be read. */
+            while (found + stride < last && t->sums[found + stride] <= target) found += stride;
+            found = first_above(t->sums, found, found + stride < last ? found + stride : last, target);
+        }
         while (found < last && t->sums[found] <= target) found++;
         t->guide[cell] = found;
     }
@@ -126,4 +135,28 @@ static inline void pick_removing(double *tree, size_t leaves, char *samples, siz
         memcpy(samples, &(int64_t){n - leaves}, 8);
         for (double sum = tree[n] = 0; n > 1; n /= 2) tree[n / 2] = sum += tree[n ^ 1];
     }
+}
+
+/* While a scaled weight of this size is left, those that the scaling rounded away cannot matter. */
+static const double WELL_SCALED = 0x1p-800;
+
+/* A sample by weights that are used once. `room` has places for a tree and then the classes. False,
+ * with the sample as it was, if the weights are bad or one scale cannot serve the whole sample. */
+static inline bool pick_by_row(const double *weights, size_t classes, size_t leaves, bool replace,
+                               double *sample, size_t count, double *room) {
+    double *row = room + 2 * leaves;
+    for (size_t i = 0; i < classes; i++) row[i] = weights[i];
+    if (!scale_weights(row, classes)) return false;
+    if (replace) {
+        add_up(row, classes);
+        for (size_t i = 0; i < count; i++)
+            memcpy(sample + i, &(int64_t){first_above(row, 0, classes - 1, sample[i] * row[classes - 1])}, 8);
+        return true;
+    }
+    size_t large = 0;
+    for (size_t i = 0; i < classes; i++) large += row[i] >= WELL_SCALED;
+    if (large < count) return false;
+    make_sum_tree(room, leaves, row, classes);
+    pick_removing(room, leaves, (char *)sample, count);
+    return true;
 }

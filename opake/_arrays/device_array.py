@@ -62,6 +62,32 @@ class DeviceArray:
         values = download(self._view())
         return from_bfloat16(values) if values.dtype == BFLOAT16_BITS else values
 
+    @property
+    def ndim(self) -> int:
+        """How many axes it has."""
+        return len(self._shape)
+
+    def __len__(self) -> int:
+        return len(np.empty(self._shape, "V0"))
+
+    # Python's own answers would be silently wrong, so these wait for the values.
+    def __bool__(self) -> bool:
+        return bool(self.copy_to_host())
+
+    def __int__(self) -> int:
+        return int(self.copy_to_host())
+
+    def __float__(self) -> float:
+        return float(self.copy_to_host())
+
+    def __eq__(self, other: object) -> Any:
+        return self.copy_to_host() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.copy_to_host() != other
+
+    __hash__ = object.__hash__
+
     def _view(self) -> View:
         index = self._device.index
         return View(self, self._pointer, self._shape, None, self._type, index, DEFAULT_STREAM)

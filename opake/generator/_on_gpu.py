@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from opake._backends.cuda import sampling
-from opake._core.checks import common_shape
+from opake._core.checks import check_size, common_shape
 from opake._core.distribution import INTEGERS
 from opake._core.dtypes import element_type
 from opake._core.eager import eager
@@ -43,6 +43,8 @@ def integers(
     wanted = None if dtype is _integers.DEFAULT_DTYPE else dtype
     element = result_type(wanted, place.out, (*INTEGERS, "bool"), "int64")
     is_bool = element.kind == "b"
+    if size is not None and 0 in (empty := as_shape(size) or ()):  # NumPy reads no bounds then.
+        return place.array(empty, element).owner
     bounds = {}
     for name, value in given.items():
         # The kernel has no endpoint, and knows nothing of a bool's range.
@@ -83,6 +85,7 @@ def choice(
 ) -> Any:
     """Without replacement, or from an array of several axes, the sample is drawn on the host."""
     place, shape = Destination(None, device), as_shape(size) or ()
+    check_size(shape, "size")
     kept = place.resident(a, "a")
     items = kept if isinstance(kept, View) else np.asarray(as_numpy(a, "a"))
     if not isinstance(items, View) and items.ndim:
@@ -93,7 +96,7 @@ def choice(
     population = items.shape[0] if axes else _choice.population_of(np.asarray(as_numpy(a, "a")))
     if population < 1:
         raise ConfigurationError("a must hold some items, or be positive, unless size is 0")
-    listed = place.moved(a, "a") if axes else None
+    listed = (items if isinstance(items, View) else place.uploaded(items)) if axes else None
     picks, result = place.array(shape), listed and place.array(shape, _type_of(items))
     if p is None:
         integers(source, population, None, None, None, False, picks, None)
@@ -115,8 +118,9 @@ def _type_of(items: Any) -> Any:
 
 
 @eager
-def uploaded(on_host: Callable[[], Any], device: Any) -> Any:
-    """An unusable GPU must not move the state, so it is tried first."""
+def uploaded(on_host: Callable[[], Any], device: Any, x: Any = 0) -> Any:
+    """An unusable GPU, or items of `x` that it cannot hold, must not move the state."""
+    element_type(np.asarray(as_numpy(x, "x")).dtype, "x's dtype")
     place = Destination(None, device)
     place.array(())
     return place.holding(on_host())

@@ -72,6 +72,7 @@ def draw(
         draw_next(source, planned, destination)
     else:
         dispatch.backend(destination)
+        place.refuse_capture("a parameter that is NaN or infinite")
         store(_with_limits(source, planned, method, values, is_limit), destination)
     if out is not None:
         return out

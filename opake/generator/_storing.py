@@ -35,6 +35,7 @@ def converted(
     element = result_type(dtype, view, types, "float64" if types is FLOATS else "int64")
     if view is None:
         place.array((), element)  # A missing package must not move the state.
+    place.refuse_capture("this method, which needs an array of its own; the keyed draw does not")
     own_device = None if place.gpu is None else f"cuda:{place.gpu}"
     drawn = draw(view.shape if view else size, own_device)
     values = place.resident(drawn, "the values")

@@ -22,6 +22,7 @@ from opake.random._keys import random_key as random_key
 from opake.random._keys import secret_key as secret_key
 from opake.random._keys import split as split
 from opake.random._logits import sample_logits as sample_logits
+from opake.random._offsets import offsets as offsets
 from opake.random._sampling import categorical as categorical
 from opake.random._sampling import permutation as permutation
 from opake.random._torch import generator_from_key as generator_from_key
@@ -42,6 +43,7 @@ if not TYPE_CHECKING:
         "fold_in",
         "generator_from_key",
         "key",
+        "offsets",
         "permutation",
         "random_key",
         "sample_logits",

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opake._arrays import to_host
 from opake._arrays.ndarrays import lone_value
 from opake._backends.cpu import weighted
 from opake._core.checks import (
@@ -16,12 +15,9 @@ from opake._core.checks import (
     flag,
     integer_between,
     logical_shape,
-    refuse_first,
 )
-from opake._core.dtypes import TYPES, ElementType
 from opake._core.eager import eager
 from opake._core.keys import Key, SecretKey
-from opake._core.native import IeeeMode
 from opake._core.views import View
 from opake._planning.destination import Destination
 from opake._planning.operands import real_array
@@ -29,6 +25,7 @@ from opake._planning.selection import offsets
 from opake.exceptions import ConfigurationError
 from opake.random._draws import integers, uniform
 from opake.random._sampling import permutation, permutation_on_gpu, searched_on_gpu
+from opake.random._weights import chosen_by_weights, scaled
 
 
 class WeightedTable:
@@ -48,8 +45,9 @@ class WeightedTable:
 
     @eager
     def __init__(self, weights: Any) -> None:
-        self._weights = _scaled(*real_array(weights, "weights"))
-        self._sums = weighted.Replacing(self._weights, expected_samples=2**62)
+        self._weights = scaled(*real_array(weights, "weights"))
+        self._sums = weighted.added_up(self._weights.copy())
+        self._picker = weighted.Replacing(self._sums, expected_samples=2**62)
         self._on_gpus: dict[int, View] = {}
 
     def __len__(self) -> int:
@@ -91,14 +89,14 @@ class WeightedTable:
             shape = _shape_for(place, shape, offset)
             if place.gpu is None:
                 return place.holding(self.sample(key, shape, offset=offset))
+            place.refuse_capture("a WeightedTable, whose memory the graph would not keep")
             if place.gpu not in self._on_gpus:
-                with IeeeMode():
-                    self._on_gpus[place.gpu] = place.moved(np.cumsum(self._weights), "weights")
+                self._on_gpus[place.gpu] = place.moved(self._sums, "weights")
             return searched_on_gpu(place, key, shape or (), offset, self._on_gpus[place.gpu])
         if shape is None:
             return lone_value(self.sample(key, (), offset=offset))
         samples = uniform(key, shape, dtype="float64", offset=offset)
-        self._sums.pick(samples)
+        self._picker.pick(samples)
         return samples.view(np.int64)
 
 
@@ -124,12 +122,14 @@ def choice(
         At most 2**56. Without weights, the cost follows the sample and not `n`.
     shape : int or tuple of ints, optional
         The sample's shape. It defaults to one index, as a NumPy scalar.
-    weights : array of length `n`, optional
-        As for `WeightedTable`, which is quicker for weights that are used again.
+    weights : array whose last axis has length `n`, optional
+        As for `WeightedTable`, which is quicker for weights that are used again. Any axes before
+        the last are rows, which go in front of `shape`. Each row gets a whole sample.
     replace : bool, default True
         If False, no index repeats: each is drawn from those that are left, by their weights.
     offset : int or array of ints, default 0
-        Picks an independent stream. An array gives a whole sample for each entry.
+        Picks an independent stream. An array gives a whole sample for each entry. It broadcasts
+        against the weights' rows, so that each row can have a stream of its own.
     out : int64 array of NumPy, torch or CUDA, optional
         Filled in place and returned.
     device : "cpu", "cuda", "cuda:N" or a library's device, optional
@@ -147,7 +147,7 @@ def choice(
     if out is not None or device is not None:
         place = Destination(out, device)
         return _chosen_into(
-            place, key, n, _shape_for(place, shape, offset), weights, replace, offset
+            place, key, n, _shape_for(place, shape, offset, weights), weights, replace, offset
         )
     chosen = _chosen(
         key, n, () if shape is None else logical_shape(shape), weights, replace, offset
@@ -155,10 +155,15 @@ def choice(
     return lone_value(chosen) if shape is None else chosen
 
 
-def _shape_for(place: Destination, shape: ShapeLike | None, offset: Any) -> tuple[int, ...] | None:
+def _shape_for(
+    place: Destination, shape: ShapeLike | None, offset: Any, weights: Any = None
+) -> tuple[int, ...] | None:
+    """By default, it is what `out` has after the axes of the offsets and of the weights' rows."""
     if shape is not None or place.out is None:
         return None if shape is None else logical_shape(shape)
-    return place.out.shape[len(getattr(offsets(place.resident(offset, "offset")), "shape", ())) :]
+    streams = getattr(offsets(place.resident(offset, "offset")), "shape", ())
+    rows = 0 if weights is None else real_array(weights, "weights")[0].ndim - 1
+    return place.out.shape[max(len(streams), rows) :]
 
 
 def _chosen_into(
@@ -178,7 +183,11 @@ def _chosen_into(
         replaces = flag(replace, "replace")
         if replaces and weights is None:
             return integers(key, lengths, high=count, offset=offset, dtype="int64", **where)
-        if replaces and len(table := WeightedTable(weights)) == count:
+        if (
+            replaces
+            and real_array(weights, "weights")[0].ndim == 1
+            and len(table := WeightedTable(weights)) == count
+        ):
             return table.sample(key, lengths, offset=offset, **where)
         if weights is None and size <= count and not isinstance(key, SecretKey):
             return permutation_on_gpu(place, key, count, offset, slice(size), lengths)
@@ -191,7 +200,7 @@ def _chosen(
     size, replaces = math.prod(lengths), flag(replace, "replace")
     count = integer_between(n, "n", min(size, 1), MAX_ELEMENTS)
     if weights is not None:
-        return _by_weights(key, count, lengths, weights, replaces, offset)
+        return chosen_by_weights(key, count, lengths, weights, replaces, offset)
     if replaces:
         return integers(key, lengths, high=max(count, 1), offset=offset)
     if size > count:
@@ -201,46 +210,6 @@ def _chosen(
     else:
         chosen = permutation(key, count, offset=offset, region=slice(size))
     return chosen.reshape(chosen.shape[:-1] + lengths)
-
-
-def _by_weights(
-    key: Key, n: int, shape: tuple[int, ...], weights: Any, replace: bool, offset: Any
-) -> NDArray[np.int64]:
-    size, (given, element) = math.prod(shape), real_array(weights, "weights")
-    scaled = _scaled(given, element)
-    if len(scaled) != n:
-        raise ConfigurationError(f"weights must have length n, which is {n}, not {len(scaled)}")
-    samples = uniform(key, shape, dtype="float64", offset=offset)
-    if replace or not size:
-        weighted.pick(scaled, samples, True)
-    elif size <= _count_well_scaled(scaled):
-        for sample in samples.reshape(-1, size):
-            weighted.pick(scaled, sample, False)
-    else:
-        with IeeeMode():
-            _pick_in_rounds(to_host(given, "weights").astype(float), samples.reshape(-1, size))
-    return samples.view(np.int64)
-
-
-def _count_well_scaled(scaled: NDArray[np.float64]) -> int:
-    """While one of these weights is left, those that the scaling rounded away cannot matter."""
-    return int(np.count_nonzero(scaled >= 2.0**-800))
-
-
-def _pick_in_rounds(weights: NDArray[np.float64], samples: NDArray[np.float64]) -> None:
-    """For weights too far apart for one scale: the rest are scaled again as the large ones go."""
-    size, positive = samples.shape[1], np.count_nonzero(weights)
-    if size > positive:
-        raise ConfigurationError(
-            f"shape asks for {size} distinct indices, but only {positive} weights are positive"
-        )
-    for sample in samples:
-        left = weights.copy()
-        while sample.size:
-            scaled = _scaled(left, TYPES["float64"])
-            picks, sample = np.split(sample, [_count_well_scaled(scaled)])
-            weighted.pick(scaled, picks, False)
-            left[picks.view(np.int64)] = 0
 
 
 def _dealt(key: Key, n: int, size: int, offset: Any) -> NDArray[np.int64]:
@@ -253,19 +222,3 @@ def _dealt(key: Key, n: int, size: int, offset: Any) -> NDArray[np.int64]:
             moved[pick] = moved.get(place, place)
         sample[:] = dealt
     return picks
-
-
-def _scaled(array: NDArray[Any], element: ElementType) -> NDArray[np.float64]:
-    """A copy, scaled by a power of two so that no sum overflows or is subnormal."""
-    if array.ndim != 1 or array.size == 0:
-        raise ConfigurationError(
-            f"weights must have one axis and not be empty, not shape {array.shape}"
-        )
-    scaled = weighted.scaled(array, element)
-    if scaled is None:
-        values = to_host(array, "weights")
-        refuse_first(
-            ~(np.isfinite(values) & (values >= 0)), values, "weights", "be finite and not negative"
-        )
-        raise ConfigurationError("weights must not be all zero, and must fit float64")
-    return scaled

@@ -17,6 +17,8 @@ RESERVED_TAGS = frozenset(
         "opake.auditing.canary_selection",
         "opake.auditing.coin_flip",
         "opake.data.epoch",
+        "opake.data.mixture",
+        "opake.data.weighted",
         "opake.dpftrl.b_min_sep",
         "opake.dpftrl.balls_in_bins",
         "opake.dpftrl.cyclic_poisson",

@@ -17,7 +17,7 @@ from opake._core.eager import eager
 from opake._core.keys import Key, Source, source_of
 from opake._core.native import IeeeMode
 from opake._core.views import View, broadcast_strides
-from opake._distributions.exponentiated import exponentiated
+from opake._distributions.exponentiated import exponentiated, logarithm
 from opake._distributions.location_scale import gumbel
 from opake._planning.destination import Destination
 from opake._planning.operands import holding_integers, real_operand, whole_numbers
@@ -25,6 +25,7 @@ from opake._planning.selection import offsets
 from opake.exceptions import ConfigurationError
 
 _MOST_CLASSES = 2**32
+_KEEPING_ALL = {"top_p": 1, "min_p": 0}
 
 
 @eager
@@ -36,14 +37,15 @@ def sample_logits(
     temperature: Any = 1,
     top_k: Any = None,
     top_p: Any = None,
+    min_p: Any = None,
     out: Any = None,
     device: Any = None,
 ) -> Any:
     """Choose one class for each row of logits.
 
     The class is the argmax, in float64, of ``logits / temperature`` plus the row's Gumbel noise,
-    over the classes that `top_k` and `top_p` keep. Noise in the logits' last bits therefore seldom
-    changes it.
+    over the classes that `top_k`, `top_p` and `min_p` keep. A small change in the logits therefore
+    changes it only with a small chance.
 
     Parameters
     ----------
@@ -56,13 +58,15 @@ def sample_logits(
     offset : int or array of ints, default 0
         Under one number, the noise is ``gumbel(key, (*rows, classes), offset=offset)``. An array
         gives each row a stream of its own, so that its class does not depend on the batch. It
-        broadcasts against the rows, as the next three do.
+        broadcasts against the rows, as the next four do.
     temperature : float or array, default 1
         Not negative. 0 chooses the first of the largest logits.
     top_k : int or array of ints, optional
-        Keep only so many of the largest logits, at least 1. Ties go to the lower index.
+        Keep only so many of the largest logits. Ties go to the lower index. 0 and -1 keep all.
     top_p : float or array, optional
         Of those, keep the fewest whose probabilities add up to this share, in (0, 1].
+    min_p : float or array, optional
+        Of those, keep the ones that are at least this share as likely as the first, in [0, 1].
     out : int64 array of NumPy, torch or CUDA, optional
         Filled in place and returned.
     device : "cpu", "cuda", "cuda:N" or a library's device, optional
@@ -86,7 +90,13 @@ def sample_logits(
     assert isinstance(scores, View)
     if classes > _MOST_CLASSES:
         raise ConfigurationError(f"logits may have 2**32 classes, not {classes}")
-    given = {"offset": offset, "temperature": temperature, "top_k": top_k, "top_p": top_p}
+    given = {
+        "offset": offset,
+        "temperature": temperature,
+        "top_k": top_k,
+        "top_p": top_p,
+        "min_p": min_p,
+    }
     with IeeeMode():
         settings = {
             name: _setting(name, place.resident(x, name), classes) for name, x in given.items()
@@ -109,7 +119,9 @@ def sample_logits(
         ]
         if not (place.is_captured or gpu_sampling.are_valid(rows, scores, tracks)):
             sample_logits(key, logits, **given)  # The host says which value it was.
-        gpu_sampling.best_classes(view, source, stream, scores, tracks, (exponentiated, gumbel))
+        gpu_sampling.best_classes(
+            view, source, stream, scores, tracks, (exponentiated, gumbel, logarithm)
+        )
     return view.owner
 
 
@@ -131,7 +143,9 @@ def _on_host(
     chosen = np.empty(rows, np.int64)
     if chosen.size:
         wide = TYPES["float64"]
-        sampling.BestClasses(source, gumbel, wide, scores, class_stride, requests, chosen).run()
+        sampling.BestClasses(
+            source, gumbel, logarithm, wide, scores, class_stride, requests, chosen
+        ).run()
         _check_rows(chosen)
     return chosen
 
@@ -155,12 +169,14 @@ def _setting(name: str, value: Any, classes: int) -> Any:
         return np.asarray(offsets(value)).astype(np.uint64)
     if name == "top_k":
         counts = whole_numbers(classes if value is None else value, name)
-        refuse_first(counts < 1, counts, name, "be at least 1, or None to keep every class")
+        refuse_first(counts < -1, counts, name, "be at least 1, or 0 or -1 to keep every class")
         within = np.where(counts < classes, counts, 0).astype(np.int64)
-        return np.asarray(within + (counts >= classes) * classes)
-    reals = _reals(1 if value is None and name == "top_p" else value, name)
+        return np.where(within > 0, within, classes)
+    reals = _reals(_KEEPING_ALL.get(name) if value is None else value, name)
     if name == "top_p":
         refuse_first(~((reals > 0) & (reals <= 1)), reals, name, "lie in (0, 1]")
+    elif name == "min_p":
+        refuse_first(~((reals >= 0) & (reals <= 1)), reals, name, "lie in [0, 1]")
     else:
         refuse_first(~((reals >= 0) & (reals < np.inf)), reals, name, "be finite and not negative")
     return reals

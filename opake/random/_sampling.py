@@ -37,7 +37,7 @@ from opake.random._draws import bits, uniform
 from opake.random._sorted_orders import check_sortable, sorted_order
 
 # A Feistel network mixes tiny domains poorly, so these are sorted instead. Part of the stream.
-_LARGEST_SORTED = 256
+LARGEST_SORTED = 256
 
 
 @eager
@@ -84,10 +84,10 @@ def permutation(
     count = integer_between(n, "n", 0, MAX_ELEMENTS)
     if out is not None or device is not None:
         place = Destination(out, device)
-        if place.gpu is None or (isinstance(key, SecretKey) and count > _LARGEST_SORTED):
+        if place.gpu is None or (isinstance(key, SecretKey) and count > LARGEST_SORTED):
             return place.holding(permutation(key, count, offset=offset, region=region))
         return permutation_on_gpu(place, key, count, offset, ... if region is None else region)
-    if count <= _LARGEST_SORTED and region is None:
+    if count <= LARGEST_SORTED and region is None:
         return sampling.orders_of(bits(key, count, dtype="uint64", offset=offset))
     source = source_of(key)
     check_sortable(key, count, "n")
@@ -98,7 +98,7 @@ def permutation(
     if 0 in shape:
         return np.empty(shape, np.int64)
     streams = streams.reshape(-1)  # NumPy iterates over 32 axes at most.
-    if count <= _LARGEST_SORTED:
+    if count <= LARGEST_SORTED:
         return lone_value(
             permutation(key, count, offset=streams).take(positions, -1).reshape(shape)
         )
@@ -137,7 +137,7 @@ def permutation_on_gpu(
         if isinstance(streams, int)
         else per_row(place.moved(streams, "offset"), len(lengths))
     )
-    gpu_sampling.permute(view, source, own, wanted, n, n <= _LARGEST_SORTED)
+    gpu_sampling.permute(view, source, own, wanted, n, n <= LARGEST_SORTED)
     return view.owner
 
 
@@ -211,8 +211,10 @@ def categorical(
             check_unambiguous(rows, {"logits without its classes": batch}, batch)
         check_broadcast("logits' batch shape", batch, rows + lengths)
     if place.gpu is not None:
+        source_of(key)
         if 0 in batch:
             return place.array(rows + lengths).owner
+        place.refuse_capture("categorical, whose sums need memory; sample_logits does not")
         given = place.moved(scores, "logits")
         sums = allocate(
             (*stored_shape(given)[:-1], given.shape[-1]), TYPES["float64"], f"cuda:{place.gpu}"

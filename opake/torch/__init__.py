@@ -19,6 +19,7 @@ from opake._core.naming import publish  # noqa: E402
 from opake.torch._changes import add_normal, dropout, stochastic_round  # noqa: E402
 from opake.torch._draws import DRAWS  # noqa: E402
 from opake.torch._init import init_  # noqa: E402
+from opake.torch._offsets import offsets  # noqa: E402
 from opake.torch._sampling import permutation, sample_logits  # noqa: E402
 
 globals().update(DRAWS)
@@ -27,6 +28,7 @@ __all__ = [
     "add_normal",
     "dropout",
     "init_",
+    "offsets",
     "permutation",
     "sample_logits",
     "stochastic_round",

@@ -10,6 +10,7 @@ from opake.torch._changes import add_normal as add_normal
 from opake.torch._changes import dropout as dropout
 from opake.torch._changes import stochastic_round as stochastic_round
 from opake.torch._init import init_ as init_
+from opake.torch._offsets import offsets as offsets
 from opake.torch._sampling import permutation as permutation
 from opake.torch._sampling import sample_logits as sample_logits
 

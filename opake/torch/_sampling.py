@@ -12,7 +12,7 @@ from opake.torch import _arguments
 from opake.torch._draws import parameter_value, result_device
 from opake.torch._operators import Arguments, batch_first, define
 
-_SETTINGS = "temperature", "top_k", "top_p"
+_SETTINGS = "temperature", "top_k", "top_p", "min_p"
 
 
 def permutation(key: RngKey, n: int, *, offset: Any = 0, device: Any = None) -> torch.Tensor:
@@ -53,6 +53,7 @@ def sample_logits(
     temperature: Any = 1,
     top_k: Any = None,
     top_p: Any = None,
+    min_p: Any = None,
 ) -> torch.Tensor:
     """`opake.random.sample_logits` as a torch operator. The classes are on the logits' device.
 
@@ -64,7 +65,7 @@ def sample_logits(
         Classes lie along the last axis. They carry no gradient.
     offset : int or Tensor of ints, default 0
         A tensor gives each row a stream of its own.
-    temperature, top_k, top_p : number or Tensor, optional
+    temperature, top_k, top_p, min_p : number or Tensor, optional
         As for `opake.random.sample_logits`.
 
     Examples
@@ -81,8 +82,9 @@ def sample_logits(
         *_arguments.integer_arguments(offset, "offset"),
         logits.detach(),
         *_arguments.real_arguments(temperature, "temperature"),
-        *_arguments.integer_arguments(2**62 if top_k is None else top_k, "top_k"),
+        *_arguments.integer_arguments(0 if top_k is None else top_k, "top_k"),
         *_arguments.real_arguments(1.0 if top_p is None else top_p, "top_p"),
+        *_arguments.real_arguments(0.0 if min_p is None else min_p, "min_p"),
     ]
     result: torch.Tensor = _sample_logits(
         seed, *[_arguments.beside(x, logits.device) for x in others]
@@ -148,7 +150,8 @@ _sample_logits = define(
     {"x": "Tensor"}
     | {"temperature_tensor": "Tensor?", "temperature": "float"}
     | {"top_k_tensor": "Tensor?", "top_k": "SymInt[]"}
-    | {"top_p_tensor": "Tensor?", "top_p": "float"},
+    | {"top_p_tensor": "Tensor?", "top_p": "float"}
+    | {"min_p_tensor": "Tensor?", "min_p": "float"},
     _classes,
     _empty_classes,
     _batched_classes,

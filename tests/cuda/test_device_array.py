@@ -88,9 +88,9 @@ def test_a_capsule_that_nobody_takes_lets_go():
     array = normal(KEY, 3, device="cuda")
     capsule, alive = array.__dlpack__(), weakref.ref(array)
     del array
-    assert alive()
+    assert alive() is not None
     del capsule
-    assert not alive()
+    assert alive() is None
 
 
 @pytest.mark.usefixtures("gpu")
@@ -169,4 +169,4 @@ def test_jax_is_offered_a_capsule_that_keeps_the_memory(monkeypatch):
     array = normal(KEY, 3, device="cuda")
     _wrapped, alive = array.__jax_array__(), weakref.ref(array)
     del array
-    assert alive()
+    assert alive() is not None

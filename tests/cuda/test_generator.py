@@ -39,6 +39,9 @@ CALLS = [
     ("choice", [RAMP.astype("f4"), (2, 3)], {"p": RAMP / 28}),
     ("choice", [9, 4, False], {}),
     ("choice", [np.eye(3), 4], {}),
+    ("choice", [[True, False], 4], {}),
+    ("integers", [0, None, 0], {}),
+    ("permutation", [[True, False, False]], {}),
     ("permutation", [9], {}),
     ("permuted", [np.eye(3)], {}),
 ]
@@ -69,6 +72,8 @@ def test_numpys_rules_hold_for_parameters_on_the_gpu():
         rng.normal(0, on_gpu([1, -0.0]))
     with pytest.raises(InputTypeError, match="dtype"):
         rng.choice(["a", "b"])
+    with pytest.raises(InputTypeError, match="dtype"):
+        rng.permutation(["a", "b"])
     with pytest.raises(ConfigurationError, match="high"):
         rng.integers(300, dtype="uint8")
     np.testing.assert_array_equal(rng.gamma(on_gpu([np.nan, 2])), twin.gamma([np.nan, 2]))
@@ -94,3 +99,9 @@ def test_cupys_device_gives_arrays_from_cupy_and_never_waits(fake, monkeypatch):
     assert [rng.random(3), rng.random(3)] == made
     assert not [call for call in fake.calls if "Synchronize" in call or "Alloc" in call]
     assert_same_bits(np.r_[*map(read_back, made)], Reader(3).random(6))
+
+
+def test_a_lone_value_acts_as_a_number():
+    rng = opake.default_rng(key(3), device="cuda")
+    assert float(rng.random()) == Reader(3).unit()
+    assert (bool(rng.binomial(1, 0)), rng.integers(1) == 0, len(rng.random(3))) == (False, True, 3)

@@ -105,13 +105,30 @@ def test_a_graph_reads_them_afresh_and_marks_a_bad_one(draw, name, dtype, marker
         np.testing.assert_array_equal(read_back(out), expected)
 
 
-def test_a_graph_refuses_a_tensor_on_the_host():
-    torch = pytest.importorskip("torch")
-    out = on_gpu(np.zeros(50, "f4"), stream=(stream := new_stream()))
+@pytest.mark.parametrize("is_blocking", [False, True])
+def test_a_graph_refuses_what_it_could_not_replay_and_no_state_moves(is_blocking):
+    torch, stream = pytest.importorskip("torch"), new_stream(is_blocking=is_blocking)
+    out, classes = (on_gpu(np.zeros(50, dtype), stream=stream) for dtype in ("f4", "i8"))
+    logits, rng = on_gpu(np.zeros((50, 3)), stream=stream), opake.default_rng(1)
+    (table := opake.random.WeightedTable(RAMP)).sample(KEY, 4, device="cuda")
     with Graph(stream):
-        for name in ("offset", "std"):
-            with pytest.raises(ConfigurationError, match=f"^{name} is a tensor on the host"):
-                normal(KEY, out=out, **{name: torch.tensor(3)})
+        for call in [
+            lambda: normal(KEY, out=out, offset=torch.tensor(3)),
+            lambda: normal(KEY, out=out, std=np.array(3.0)),
+            lambda: normal(KEY, out=out, mean=classes, std=RAMP),
+            lambda: rng.normal(RAMP, out=out),
+            lambda: rng.normal(np.nan, out=out),
+            lambda: rng.lognormal(out=out),
+            lambda: rng.integers(INDEX + 1, out=classes),
+            lambda: table.sample(KEY, out=classes),
+            lambda: opake.random.categorical(KEY, logits, out=classes),
+            lambda: opake.random.sample_logits(KEY, logits, temperature=RAMP, out=classes),
+            lambda: opake.random.permutation(KEY, 999, region=INDEX, out=classes),
+            lambda: opake.random.choice(KEY, 50, weights=RAMP, replace=False, out=classes),
+        ]:
+            with pytest.raises(ConfigurationError, match=r"^a CUDA graph cannot capture"):
+                call()
+    assert rng.bit_generator.state == opake.Philox4x32(1).state
 
 
 def test_one_offset_on_the_gpu_uses_the_contiguous_kernel(fake):

@@ -8,7 +8,7 @@ from opake._backends.cuda.assembler import assembled
 from opake.exceptions import ConfigurationError, InputTypeError, OpakeError
 from opake.random import WeightedTable, categorical, choice, key, permutation, sample_logits
 from tests import reference
-from tests.cuda.machine import Graph, new_stream, on_gpu, read_back
+from tests.cuda.machine import Graph, Memory, new_stream, on_gpu, read_back
 from tests.cuda.test_kernels import check_exact_arithmetic
 from tests.support.draw_table import SECRET, assert_same_bits, key_for
 
@@ -69,13 +69,14 @@ def test_every_setting_gives_the_specified_token(classes):
     logits, offsets = logits_of((48, classes)), np.arange(48)
     heat = np.resize([1, 0.3, 7, 0, 1e-9], 48)
     top_k, top_p = (
-        np.resize([classes, 1, 2, 5, classes - 1, 300, 10**6], 48),
+        np.resize([classes, 1, 2, 5, classes - 1, 300, 10**6, 0, -1, 4, 6], 48),
         np.resize([1, 0.9, 0.2], 48),
     )
-    placed = map(on_gpu, (offsets, heat, top_k.astype("i4"), top_p))
-    settings = dict(zip(("offset", "temperature", "top_k", "top_p"), placed, strict=True))
+    min_p = np.resize([0, 0.013, 0.47, 1], 48)
+    placed = map(on_gpu, (offsets, heat, top_k.astype("i4"), top_p, min_p))
+    settings = dict(zip(("offset", "temperature", "top_k", "top_p", "min_p"), placed, strict=True))
     drawn = sample_logits(KEY, on_gpu(logits), device="cuda", **settings).copy_to_host()
-    rows = zip(offsets.tolist(), logits, heat, top_k, top_p, strict=True)
+    rows = zip(offsets.tolist(), logits, heat, top_k, top_p, [0] * 48, min_p, strict=True)
     assert drawn.tolist() == [reference.sample_logits(11, *row) for row in rows]
 
 
@@ -118,3 +119,13 @@ def test_the_stand_in_shows_a_missing_barrier(fake, monkeypatch, tmp_path):
     with pytest.raises(OpakeError):  # The threads read a class that nobody has written.
         sample_logits(KEY, on_gpu(logits_of((4, 700))), temperature=0, device="cuda")
     assert "bad access" in fake.errors.pop()
+
+
+def test_an_offset_may_lie_within_out_and_top_k_may_be_huge():
+    memory = Memory(np.full(300, 7))
+    permutation(KEY, 300, offset=memory.array((), "int64", 1200), out=memory.array((300,), "int64"))
+    assert_same_bits(memory.read("i8"), reference.permutation(11, 7, 300, np.arange(300)))
+    logits, counts = logits_of(9), on_gpu(np.uint64(2**64 - 2))
+    assert sample_logits(KEY, logits, top_k=counts, device="cuda") == reference.sample_logits(
+        11, 0, logits
+    )

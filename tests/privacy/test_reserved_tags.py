@@ -23,6 +23,8 @@ def stepped(made, argument):
 MECHANISMS = [
     lambda: auditing.coin_flip(DATA, num_canaries=2, key=ROOT),
     lambda: list(data.EpochSampler(DATA, key=ROOT)),
+    lambda: list(data.MixtureSampler([DATA, DATA], [1, 2], 9, key=ROOT)),
+    lambda: list(data.WeightedSampler([1, 2], 9, key=ROOT)),
     lambda: list(dpftrl.sampling.BMinSepSampler(DATA, 2, 0.5, 3, key=ROOT)),
     lambda: list(dpftrl.sampling.BallsInBinsSampler(DATA, 2, 3, key=ROOT)),
     lambda: list(dpftrl.sampling.CyclicPoissonSampler(DATA, 0.5, 2, 3, key=ROOT)),

@@ -304,7 +304,7 @@ class Generator(NumpyGenerator):
         return _choice.choice(source, partial(Generator.random, self), a, size, replace, p, axis)
 
     def shuffle(self, x, axis=0):
-        """Shuffle an array, a tensor or a mutable sequence in place."""
+        """Shuffle an array, a tensor or a mutable sequence in place. The host draws the order."""
         source = philox_of(self)
         if type(x) is memmap:  # It must not be copied.
             x = np.asarray(x)
@@ -316,7 +316,7 @@ class Generator(NumpyGenerator):
     def permutation(self, x, axis=0, *, device=None):
         """Return a shuffled copy of `x`, or of ``arange(x)``. For any `device`, the host shuffles."""
         if device is not None and _on_gpu.is_asked(device):
-            return _on_gpu.uploaded(partial(Generator.permutation, self, x, axis), device)
+            return _on_gpu.uploaded(partial(Generator.permutation, self, x, axis), device, x)
         source = philox_of(self)
         if source is None:
             return numpys.call(self, "permutation", _arguments.as_numpy(x, "x"), axis)
@@ -327,7 +327,7 @@ class Generator(NumpyGenerator):
     def permuted(self, x, *, axis=None, out=None, device=None):
         """Shuffle each slice of `x` along `axis` on its own. For any `device`, the host shuffles."""
         if out is None and _on_gpu.is_asked(device):
-            return _on_gpu.uploaded(partial(Generator.permuted, self, x, axis=axis), device)
+            return _on_gpu.uploaded(partial(Generator.permuted, self, x, axis=axis), device, x)
         source = philox_of(self)
         return numpys.permuted(self, x, axis, out) if source is None else _shuffles.permuted(source, x, axis, out)
 

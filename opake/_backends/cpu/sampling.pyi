@@ -27,6 +27,7 @@ class BestClasses(Task):
         self,
         source: Source,
         gumbel: Distribution,
+        logarithm: Distribution,
         element: ElementType,
         logits: View,
         class_stride: int,

@@ -62,14 +62,15 @@ class Filler:
     def prepare(self, name: object, request: Request, destination: View) -> None:
         """Keep the launch of a request that reads no array, for `repeat`."""
         (variant, given), *others = _launches(request, destination)
-        if others:
+        kernel = self._kernels.get(variant)  # Threads that start together may each make a Filler.
+        if others or kernel is None:
             return
         if len(self._prepared) >= _MOST_PREPARED:
             self._prepared.clear()
         arguments, places = list(given), launches.places_of(variant)
         arguments[places[1]] -= destination.pointer
         shape = self._blocks(given[0], THREADS_PER_BLOCK), THREADS_PER_BLOCK
-        self._prepared[name] = Prepared(self._kernels[variant], *shape, arguments, *places)
+        self._prepared[name] = Prepared(kernel, *shape, arguments, *places)
 
     def repeat(self, name: object, source: Source, offset: int, destination: View) -> bool:
         """Launch what was prepared under this name, if anything was."""

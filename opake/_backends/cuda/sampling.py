@@ -53,9 +53,9 @@ def best_classes(
     offset: Track,
     logits: View,
     settings: Sequence[Track],
-    formulas: tuple[Distribution, Distribution],
+    formulas: tuple[Distribution, ...],
 ) -> None:
-    """The formulas are `exp` and the Gumbel noise."""
+    """The formulas are `exp`, the Gumbel noise and `log`."""
     classes = logits.shape[-1]
     start = 0 if getattr(offset, "shape", ()) else Counter(0, row_major(out.shape, classes))
     unit = 2.0 ** min(51, 63 - classes.bit_length())

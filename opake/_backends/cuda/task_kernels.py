@@ -150,15 +150,22 @@ class _Settings(NamedTuple):
     temperature: Register
     top_k: Register
     top_p: Register
+    min_p: Register
 
     @classmethod
-    def read(cls, temperature: Item, top_k: Item, top_p: Item) -> "_Settings":
-        return cls(temperature.real(), top_k.integer(), top_p.real())
+    def read(cls, temperature: Item, top_k: Item, top_p: Item, min_p: Item) -> "_Settings":
+        count = top_k.integer()
+        if top_k.type_name == "uint64":  # It would read as negative from 2**63 on.
+            count = choose(count < 2**63, count, 0)
+        return cls(temperature.real(), count, top_p.real(), min_p.real())
 
     def are_valid(self) -> Register:
-        heat, share, zero = self.temperature, self.top_p, self.top_k.like(0)
-        is_counted = zero.compare_signed("<", self.top_k)
-        return (heat > -5e-324) & (heat < math.inf) & (share > 0.0) & (share <= 1.0) & is_counted
+        heat, zero = self.temperature, self.temperature.like(0.0)
+        is_counted = self.top_k.like(-1).compare_signed("<=", self.top_k)
+        are_shares = (
+            (zero < self.top_p) & (self.top_p <= 1.0) & (zero <= self.min_p) & (self.min_p <= 1.0)
+        )
+        return (zero <= heat) & (heat < math.inf) & is_counted & are_shares
 
 
 def check_logits(context: Context, word: Item, *tracks: Item) -> None:
@@ -193,8 +200,9 @@ def _winner(
     top_score = row.largest / heat
     origin = choose((top_score < 2.0**24) & (top_score > -(2.0**24)), heat.like(0.0), row.largest)
     finite = [rank_of(heat.like(-sys.float_info.max)), zero.like(END[1])]
+    # The comparison is unsigned, so 0 and -1 keep every class.
     kept = replaced_if(
-        settings.top_k < order.length, finite, lambda: order.kth(settings.top_k, finite)
+        settings.top_k - 1 < order.length - 1, finite, lambda: order.kth(settings.top_k, finite)
     )
 
     def mass_through(last: Place) -> Register:
@@ -211,8 +219,10 @@ def _winner(
     has_nucleus = settings.top_p < 1.0
     (limit,) = replaced_if(has_nucleus, [heat], lambda: [settings.top_p * mass_through(kept)])
 
+    least = context.drawn(2, [settings.min_p], zero, zero)
+
     def attempt(last: Place) -> Registers:
-        """A winner outside the nucleus rules out itself and all that come after it."""
+        """A winner that is not kept rules out itself and all that come after it."""
         scores = order._replace(
             rank_at=lambda c: replaced_if(
                 ~precedes(last, order.place(c)), [zero], lambda: score(c)
@@ -223,7 +233,8 @@ def _winner(
         (is_outside,) = replaced_if(
             is_in_doubt, [is_in_doubt], lambda: [limit <= mass_through([rank, number - 1])]
         )
-        return [is_outside, rank, number - 1]
+        is_unlikely = (row.logit(number - 1) - row.largest) / heat < least
+        return [is_outside | is_unlikely, rank, number - 1]
 
     rank, before = repeated(kept, attempt)
     return [rank, before + 1]

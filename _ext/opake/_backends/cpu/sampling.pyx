@@ -51,6 +51,7 @@ cdef extern from "sampling/logits.h" nogil:
     ctypedef struct logit_batch:
         const c.kernel_table *kernels
         const c.recipe *gumbel
+        const c.recipe *logarithm
         c.word_source source
         c.item_format format
         int64_t stride, classes
@@ -61,7 +62,8 @@ cdef extern from "sampling/logits.h" nogil:
 
     int64_t best_class(const logit_batch *batch, const logit_request *request)
 
-ROW_FIELDS = np.dtype([("address", "u8"), ("offset", "u8"), ("start", "u8"), ("temperature", "f8"), ("top_p", "f8"), ("top_k", "i8")])
+ROW_FIELDS = np.dtype([("address", "u8"), ("offset", "u8"), ("start", "u8"), ("temperature", "f8"), ("top_p", "f8"),
+                       ("min_p", "f8"), ("top_k", "i8")])
 BAD_ROW = BAD_LOGITS
 
 cdef cnp.dtype INT64 = np.dtype(np.int64)
@@ -106,9 +108,10 @@ cdef class BestClasses(Task):
     cdef const logit_request *requests
     cdef int64_t *out
 
-    def __init__(self, source, gumbel, element, logits, class_stride, cnp.ndarray requests, cnp.ndarray out):
+    def __init__(self, source, gumbel, logarithm, element, logits, class_stride, cnp.ndarray requests, cnp.ndarray out):
         open_source(&self.batch.source, source)
         self.batch.kernels, self.batch.gumbel = kernels(), recipe_for(gumbel, element)
+        self.batch.logarithm = recipe_for(logarithm, element)
         self.batch.format, self.batch.stride = format_of(logits.type), class_stride
         self.batch.classes = logits.shape[-1]
         self.borrowed = logits, requests, out

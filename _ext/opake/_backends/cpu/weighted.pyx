@@ -18,10 +18,16 @@ cdef extern from "sampling/weighted.h" nogil:
 
     double checked_total(const double *weights, size_t classes)
     bint scale_weights(double *weights, size_t classes)
-    void make_guided_sums(guided_sums *table, const double *weights)
+    void add_up(double *weights, size_t classes)
+    void make_guide(guided_sums *table)
     void pick_replacing(const guided_sums *table, char *samples, size_t count)
     void make_sum_tree(double *tree, size_t leaves, const double *weights, size_t classes)
     void pick_removing(double *tree, size_t leaves, char *samples, size_t count)
+    bint pick_by_row(const double *weights, size_t classes, size_t leaves, bint replace, double *sample,
+                     size_t count, double *room)
+    const double C_WELL_SCALED "WELL_SCALED"
+
+WELL_SCALED = C_WELL_SCALED
 
 cdef enum:
     PICKS_BETWEEN_SIGNALS = 1 << 18
@@ -58,6 +64,39 @@ def scaled(cnp.ndarray weights not None, element):
     return copy if are_valid else None
 
 
+def added_up(cnp.ndarray weights not None):
+    """Turns weights into their running sums, in place."""
+    cdef float_mode mode
+    with nogil:
+        mode = enter_ieee_mode()
+        add_up(<double *>cnp.PyArray_DATA(weights), cnp.PyArray_SIZE(weights))
+        leave_ieee_mode(mode)
+    return weights
+
+
+def pick_by_rows(const double[:, ::1] weights, const int64_t[::1] numbers, cnp.ndarray samples not None,
+                 bint replace, Py_ssize_t first):
+    """Goes on from row `first` of the samples, and returns the row where `pick_by_row` failed, or else the end.
+
+    The caller holds the IEEE mode.
+    """
+    cdef size_t classes = weights.shape[1], count = cnp.PyArray_DIM(samples, 1), work = 0
+    cdef size_t leaves = 0 if replace else power_of_two_from(classes)
+    cdef cnp.ndarray memory = room(2 * leaves + classes)
+    cdef double *uniforms = <double *>cnp.PyArray_DATA(samples)
+    cdef double *scratch = <double *>cnp.PyArray_DATA(memory)
+    cdef bint is_served = True
+    while first < numbers.shape[0] and is_served:
+        with nogil:
+            work = 0
+            while first < numbers.shape[0] and is_served and work < 16 * PICKS_BETWEEN_SIGNALS:
+                is_served = pick_by_row(&weights[numbers[first], 0], classes, leaves, replace,
+                                        uniforms + first * count, count, scratch)
+                first, work = first + is_served, work + classes + count
+        PyErr_CheckSignals()
+    return first
+
+
 cdef class Picker:
     def pick(self, cnp.ndarray samples not None):
         """Turns unit uniforms into int64 classes in place."""
@@ -81,20 +120,21 @@ cdef class Replacing(Picker):
     """Picks with replacement. That changes nothing in it, so threads may share one."""
 
     cdef guided_sums table
-    cdef cnp.ndarray memory
+    cdef cnp.ndarray sums, guide
 
-    def __init__(self, cnp.ndarray weights not None, size_t expected_samples):
-        cdef size_t classes = cnp.PyArray_SIZE(weights)
+    def __init__(self, cnp.ndarray sums not None, size_t expected_samples):
+        cdef size_t classes = cnp.PyArray_SIZE(sums)
         cdef float_mode mode
-        # A guide costs as much as the sums do, which a few samples would not repay.
-        self.table.classes = classes
-        self.table.cells = power_of_two_from(min(expected_samples // 8, max(classes, <size_t>1024)))
-        self.memory = room(classes + self.table.cells + 1)
-        self.table.sums = <double *>cnp.PyArray_DATA(self.memory)
-        self.table.guide = <int64_t *>(self.table.sums + classes)
+        # A guide costs as much as the sums do, which a few samples would not repay. Beyond the
+        # cache, a cell for each class would only add misses.
+        cdef size_t most_cells = max(min(classes, <size_t>1 << 20), classes // 8, <size_t>1024)
+        self.table.classes, self.table.cells = classes, power_of_two_from(min(expected_samples // 8, most_cells))
+        self.sums, self.guide = sums, room(self.table.cells + 1)
+        self.table.sums = <double *>cnp.PyArray_DATA(sums)
+        self.table.guide = <int64_t *>cnp.PyArray_DATA(self.guide)
         with nogil:
             mode = enter_ieee_mode()
-            make_guided_sums(&self.table, <double *>cnp.PyArray_DATA(weights))
+            make_guide(&self.table)
             leave_ieee_mode(mode)
 
     cdef void pick_some(self, char *samples, size_t count) noexcept nogil:
@@ -125,4 +165,4 @@ def pick(weights, cnp.ndarray samples not None, bint replace):
     """Turns unit uniforms into int64 classes in place, by weights that are used only once."""
     cdef size_t count = cnp.PyArray_SIZE(samples)
     if count:
-        (Replacing(weights, count) if replace else Removing(weights)).pick(samples)
+        (Replacing(added_up(weights.copy()), count) if replace else Removing(weights)).pick(samples)

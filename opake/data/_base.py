@@ -1,70 +1,49 @@
-"""A shuffling sampler for data loaders, which imports no torch."""
+"""A sampler's position, its saved state and its share of an epoch, whatever its order."""
 
-from collections.abc import Iterator, Mapping, Sized
-from typing import Any, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from opake._checkpoints import (
-    STATE_VERSION,
-    check_settings,
-    key_fields,
-    step_number,
-    stored_key,
-    stored_state,
-)
-from opake._core.checks import Integer, data_size, flag, integer, integer_between
-from opake._core.keys import Key, SecretKey, source_of
-from opake.random import fold_in, permutation
-from opake.random._sorted_orders import check_sortable
+from opake._checkpoints import STATE_VERSION, check_settings, key_fields, stored_key, stored_state
+from opake._core.checks import Integer, flag, integer_between
+from opake._core.keys import Key, source_of
 
-__all__ = ["EpochSampler"]
+Indices: TypeAlias = NDArray[np.int64]
 
-_INDICES_AT_ONCE = 4096
+# A loop starts with few, so that its first index comes at once.
+_FIRST_AT_ONCE, _MOST_AT_ONCE = 256, 4096
+#: What a pickle holds beside the state. The first pickles lack the last two.
+_OPTIONS = "rank", "world_size", "drop_last", "pad", "with_epoch"
 
 
-class EpochSampler:
-    """Yields each rank its share of a new shuffle in every epoch, like ``DistributedSampler``.
+def as_slice(places: range) -> slice:
+    return slice(places.start, places.stop, places.step)
 
-    The ranks take the epoch's order in turns, and all get the same number of indices. Nothing is
-    stored or replayed, so memory and the time to resume do not grow with the data.
 
-    Parameters
-    ----------
-    data_source : sized
-        Only its length is read, once. ``range(n)`` will do.
-    key : RngKey or SecretKey
-        The same on every rank. A secret key's shuffle takes memory in proportion to the data.
-    rank, world_size : int, default 0 and 1
-        Which share of each epoch this process gets, and how many there are.
-    drop_last : bool, default False
-        Leave out the last few items, where the ranks cannot share them equally. Otherwise the
-        epoch's first few are repeated as padding.
+class Sampler(ABC):
+    """Each epoch has an order of `size` places, and the index at any of them costs the same."""
 
-    Examples
-    --------
-    >>> from opake.random import key
-    >>> sampler = EpochSampler(range(10), key=key(0), rank=1, world_size=2)
-    >>> sampler.set_epoch(3)
-    >>> len(set(sampler))
-    5
-    """
+    _last_epoch = 2**63 - 1
 
     def __init__(
         self,
-        data_source: Sized,
-        *,
+        size: int,
         key: Key,
-        rank: Integer = 0,
-        world_size: Integer = 1,
-        drop_last: bool = False,
+        rank: Integer,
+        world_size: Integer,
+        drop_last: bool,
+        pad: bool,
+        with_epoch: bool,
     ) -> None:
         source_of(key)
-        self._size, self._key = data_size(data_source), key
-        check_sortable(key, self._size, "len(data_source)")
+        self._size, self._key = size, key
         self._world_size = integer_between(world_size, "world_size", 1, 2**56)
         self._rank = integer_between(rank, "rank", 0, self._world_size - 1)
-        self._drop_last = flag(drop_last, "drop_last")
+        self._drop_last, self._pad = flag(drop_last, "drop_last"), flag(pad, "pad")
+        self._with_epoch = flag(with_epoch, "with_epoch")
         # How much of the order all ranks together have used, and where the next loop starts.
         self._epoch = self._position = self._start = 0
         # Whether `set_epoch` has been called, and an iterator made, since a loop last started.
@@ -72,6 +51,21 @@ class EpochSampler:
         # Whether the latest loop ran to its end.
         self._is_exhausted = False
         self._next_iterators: list[Literal["resume", "continue", "restart"]] = []
+
+    @abstractmethod
+    def _indices_at(self, key: Key, epoch: int, places: range) -> Indices: ...
+
+    @abstractmethod
+    def _settings(self) -> dict[str, Any]:
+        """What a saved state must agree with."""
+
+    @abstractmethod
+    def _rebuild(self, stored: Mapping[str, Any], **common: Any) -> None:
+        """Run `__init__` with a pickle's own arguments, and those that all samplers have."""
+
+    def _least_at_once(self) -> int:
+        """How many indices cost no more than one does."""
+        return 1
 
     @property
     def epoch(self) -> int:
@@ -95,16 +89,39 @@ class EpochSampler:
         >>> list(sampler) == first
         False
         """
-        number = step_number(epoch, "epoch")
+        number = integer_between(epoch, "epoch", 0, self._last_epoch)
         if number != self._epoch:
             self._epoch, self._position, self._start = number, 0, 0
         self._is_announced, self._has_unused_iterator, self._next_iterators = True, False, []
 
+    def seek(self, epoch: Integer, samples_seen: Integer) -> None:
+        """Make the next loop start within an epoch, by the trainer's own count.
+
+        Parameters
+        ----------
+        epoch : int
+            A later `set_epoch` with this number keeps the place.
+        samples_seen : int
+            How many of that epoch's samples all the ranks together have trained on.
+
+        Examples
+        --------
+        >>> from opake.random import key
+        >>> sampler = EpochSampler(range(100), key=key(0))
+        >>> sampler.seek(3, 90)
+        >>> len(list(sampler))
+        10
+        """
+        padded = -(-self._size // self._world_size) * self._world_size
+        position = min(integer_between(samples_seen, "samples_seen", 0, padded), self._size)
+        self.set_epoch(epoch)
+        self._position, self._start, self._is_exhausted = position, position, False
+
     def __len__(self) -> int:
         """How many indices the next loop yields: a whole epoch's, unless it resumes within one."""
-        return self._share(self._size - self._start)
+        return self._share(self._size - self._start, self._rank)
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[Any]:
         if self._next_iterators:
             starts = {"resume": self._start, "continue": self._position, "restart": 0}
             self._start = min(starts[self._next_iterators.pop(0)], self._size)
@@ -134,7 +151,7 @@ class EpochSampler:
         Parameters
         ----------
         state : dict
-            Any rank's `state_dict`, from any number of ranks. The data's length must be the same.
+            Any rank's `state_dict`, from any number of ranks. The data must be the same.
 
         Examples
         --------
@@ -148,11 +165,14 @@ class EpochSampler:
         """
         check_settings(state, self._settings(), "sampler")
         stored = stored_state(state, "epoch", "position")
-        epoch = step_number(stored["epoch"], "state['epoch']")
+        epoch = integer_between(stored["epoch"], "state['epoch']", 0, self._last_epoch)
         position = integer_between(stored["position"], "state['position']", 0, self._size)
         self._key = stored_key(stored)
         # StatefulDataLoader loads late: after the loop's `set_epoch`, and after making an iterator.
-        is_late, is_over = self._has_unused_iterator, self._share(self._size - position) == 0
+        is_late, is_over = (
+            self._has_unused_iterator,
+            self._share(self._size - position, rank=0) == 0,
+        )
         if self._is_announced and self._epoch > epoch and (is_late or is_over):
             return
         if is_late:
@@ -168,37 +188,35 @@ class EpochSampler:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        ranks = {"rank": self._rank, "world_size": self._world_size, "drop_last": self._drop_last}
-        return self.state_dict() | ranks | {"exhausted": self._is_exhausted}
+        options = {name: getattr(self, f"_{name}") for name in _OPTIONS}
+        return self.state_dict() | options | {"exhausted": self._is_exhausted}
 
     def __setstate__(self, state: object) -> None:
-        stored = stored_state(state, "data_size", "rank", "world_size", "drop_last")
-        ranks = {name: stored[name] for name in ("rank", "world_size", "drop_last")}
-        data = range(integer(stored["data_size"], "state['data_size']"))
-        EpochSampler.__init__(self, data, key=stored_key(stored), **ranks)
+        stored = stored_state(state, *_OPTIONS[:3])
+        options = {name: stored[name] for name in _OPTIONS if name in stored}
+        self._rebuild(stored, key=stored_key(stored), **options)
         self.load_state_dict(stored)
         if stored.get("exhausted"):  # No loop is under way, so the next is a whole one.
             self._start, self._is_exhausted = 0, True
 
-    def _settings(self) -> dict[str, Any]:
-        return {"mechanism": "epoch", "data_size": self._size}
+    def _share(self, items: int, rank: int) -> int:
+        if self._drop_last:
+            return items // self._world_size
+        return len(range(0 if self._pad else rank, items, self._world_size))
 
-    def _share(self, items: int) -> int:
-        return items // self._world_size if self._drop_last else -(-items // self._world_size)
-
-    def _indices(self) -> Iterator[int]:
+    def _indices(self) -> Iterator[Any]:
         """It starts at the first `next`, since loaders make iterators that they never use."""
-        key, epoch, ranks = fold_in(self._key, "opake.data.epoch"), self._epoch, self._world_size
+        key, epoch, ranks = self._key, self._epoch, self._world_size
         position, self._start = self._start, 0
         self._is_announced = self._has_unused_iterator = False
-        left = self._share(self._size - position)
-        most = left if isinstance(key, SecretKey) else _INDICES_AT_ONCE
-        while count := min(left, most):
-            places = (position + self._rank + ranks * np.arange(count)) % self._size
-            for index in permutation(key, self._size, offset=epoch, region=places).tolist():
+        left, most = self._share(self._size - position, self._rank), _FIRST_AT_ONCE
+        while left:
+            first = (position + self._rank) % self._size  # Padding wraps round.
+            places = range(first, self._size, ranks)[: min(left, max(most, self._least_at_once()))]
+            for index in self._indices_at(key, epoch, places).tolist():
                 position += ranks
                 if self._epoch == epoch:
                     self._position = position
-                yield index
-            left -= count
+                yield (epoch, index) if self._with_epoch else index
+            left, most = left - len(places), _MOST_AT_ONCE
         self._is_exhausted = self._epoch == epoch
