@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from opake._checkpoints import STATE_VERSION, check_settings, key_fields, stored_key, stored_state
 from opake._core.checks import Integer, flag, integer_between
 from opake._core.keys import Key, source_of
+from opake.exceptions import ConfigurationError
 
 Indices: TypeAlias = NDArray[np.int64]
 
@@ -17,6 +18,10 @@ Indices: TypeAlias = NDArray[np.int64]
 _FIRST_AT_ONCE, _MOST_AT_ONCE = 256, 4096
 #: What a pickle holds beside the state. The first pickles lack the last two.
 _OPTIONS = "rank", "world_size", "drop_last", "pad", "with_epoch"
+_SOUGHT_LATE = (
+    "seek was called after this loop had begun to read the sampler; call it before the loader is "
+    "made or prepared"
+)
 
 
 def as_slice(places: range) -> slice:
@@ -46,6 +51,7 @@ class Sampler(ABC):
         self._with_epoch = flag(with_epoch, "with_epoch")
         # How much of the order all ranks together have used, and where the next loop starts.
         self._epoch = self._position = self._start = 0
+        self._seeks = 0
         # Whether `set_epoch` has been called, and an iterator made, since a loop last started.
         self._is_announced = self._has_unused_iterator = False
         # Whether the latest loop ran to its end.
@@ -97,12 +103,15 @@ class Sampler(ABC):
     def seek(self, epoch: Integer, samples_seen: Integer) -> None:
         """Make the next loop start within an epoch, by the trainer's own count.
 
+        Call it before a loader is made or prepared, since some start to read at once.
+
         Parameters
         ----------
         epoch : int
             A later `set_epoch` with this number keeps the place.
         samples_seen : int
-            How many of that epoch's samples all the ranks together have trained on.
+            How many of that epoch's samples all the ranks together have trained on. After the
+            last batch, seek to the start of the next epoch.
 
         Examples
         --------
@@ -116,6 +125,7 @@ class Sampler(ABC):
         position = min(integer_between(samples_seen, "samples_seen", 0, padded), self._size)
         self.set_epoch(epoch)
         self._position, self._start, self._is_exhausted = position, position, False
+        self._seeks += 1
 
     def __len__(self) -> int:
         """How many indices the next loop yields: a whole epoch's, unless it resumes within one."""
@@ -206,7 +216,7 @@ class Sampler(ABC):
 
     def _indices(self) -> Iterator[Any]:
         """It starts at the first `next`, since loaders make iterators that they never use."""
-        key, epoch, ranks = self._key, self._epoch, self._world_size
+        key, epoch, ranks, seeks = self._key, self._epoch, self._world_size, self._seeks
         position, self._start = self._start, 0
         self._is_announced = self._has_unused_iterator = False
         left, most = self._share(self._size - position, self._rank), _FIRST_AT_ONCE
@@ -214,6 +224,8 @@ class Sampler(ABC):
             first = (position + self._rank) % self._size  # Padding wraps round.
             places = range(first, self._size, ranks)[: min(left, max(most, self._least_at_once()))]
             for index in self._indices_at(key, epoch, places).tolist():
+                if self._seeks != seeks:
+                    raise ConfigurationError(_SOUGHT_LATE)
                 position += ranks
                 if self._epoch == epoch:
                     self._position = position

@@ -128,6 +128,8 @@ class MixtureSampler(Sampler):
 
 
 def _length(source: Any, name: str) -> int:
+    if isinstance(source, str | bytes):
+        raise wrong_type(name, "a data set or its length", source)
     if isinstance(source, Sized) and getattr(source, "ndim", None) != 0:
         return data_size(source, name)
     return integer_between(source, name, 1, MAX_ELEMENTS)

@@ -18,17 +18,24 @@ Digests: TypeAlias = NDArray[np.uint64]
 
 _ARROW_INTEGERS = dict(zip("cCsSiIlL", "bBhHiIqQ", strict=True))
 _ARROW_OTHERS = {"b": "a bool", "n": "null", "e": "a float", "f": "a float", "g": "a float"}
+_ARROW_FAMILIES = {"t": "a date or a time", "d": "a decimal", "+": "nested or run-end encoded"}
+_TEXTS = str, bytes, bytearray, memoryview
 
 
 def digests_of(column: Any, name: str) -> Digests:
     """A new C-contiguous array."""
+    if isinstance(column, _TEXTS) or hasattr(column, "as_py"):
+        return _of_items([column], (), name)
+    if hasattr(column, "columns") or hasattr(column, "levels"):
+        raise InputTypeError(f"{name} is a table; pass each of its columns as an argument")
     dtype = getattr(column, "dtype", None)
     # pandas would import pyarrow to export a column that it does not already keep there.
-    is_pandas = type(column).__module__.startswith("pandas")
+    is_pandas = hasattr(column, "isna") and dtype is not None
     if is_pandas and getattr(dtype, "storage", None) == "pyarrow":
         return _of_arrow(getattr(column, "array", column).__arrow_array__(), name)
     if not is_pandas and any(hasattr(column, f"__arrow_c_{n}__") for n in ("stream", "array")):
-        return _of_list(list(column), name) if str(dtype) == "Object" else _of_arrow(column, name)
+        is_polars_own = str(dtype) in ("Object", "Int128", "UInt128")
+        return _of_sequence(list(column), name) if is_polars_own else _of_arrow(column, name)
     if is_pandas and not isinstance(dtype, np.dtype) and column.isna().any(axis=None):
         _refuse(name, np.argwhere(column.isna())[0], "null")
     if np.ma.is_masked(column):
@@ -40,24 +47,39 @@ def digests_of(column: Any, name: str) -> Digests:
         column = np.arange(column.start, column.stop, column.step)
     if _arrays.is_foreign_array(column) or hasattr(column, "__array__"):
         return _of_array(_arrays.to_host(column, name), name)
-    return _of_list(column, name)
+    if isinstance(column, Sequence):
+        return _of_sequence(list(column), name)
+    return _of_items([column], (), name)
 
 
-def _of_list(items: Any, name: str) -> Digests:
-    """NumPy must not choose a type, since it would turn ``[1, "a"]`` into strings."""
+def _of_sequence(items: list[Any], name: str) -> Digests:
+    """NumPy must not read it, since it would turn ``[1, "a"]`` into strings and split buffers."""
     _arrays.check_memory(items, name)
-    if isinstance(items, bytearray):
-        items = bytes(items)
-    try:
-        return _of_array(np.array(items, object), name)
-    except ValueError as error:
-        raise InputTypeError(f"{name} cannot be read as an array: {error}") from None
+    first = items[0] if items else b""
+    has_rows = isinstance(first, list | range) or getattr(first, "ndim", 0) > 0
+    if isinstance(first, _TEXTS) or not has_rows:
+        return _of_items(items, (len(items),), name)
+    rows = [digests_of(row, f"{name}[{n}]") for n, row in enumerate(items)]
+    if len({row.shape for row in rows}) > 1:
+        raise InputTypeError(f"{name} has rows of different lengths")
+    return np.stack(rows)
+
+
+def _of_items(items: list[Any], shape: tuple[int, ...], name: str) -> Digests:
+    digests = np.empty(len(items), np.uint64)
+    if _hashing.of_objects(items, digests) is not None:
+        items = list(map(_unwrapped, items))
+        if (row := _hashing.of_objects(items, digests)) is not None:
+            _refuse(name, np.unravel_index(row, shape), _described(items[row]))
+    return digests.reshape(shape)
 
 
 def _of_array(array: NDArray[Any], name: str) -> Digests:
     kind, flat = array.dtype.kind, array.reshape(-1)
     if kind in "iu":
         return _of_integers(flat).reshape(array.shape)
+    if kind in "OT":
+        return _of_items(flat.tolist(), array.shape, name)
     digests, bad_row = np.empty(flat.size, np.uint64), None
     if kind == "U":
         points = np.ascontiguousarray(flat, flat.dtype.newbyteorder("=")).view(np.uint32)
@@ -65,8 +87,6 @@ def _of_array(array: NDArray[Any], name: str) -> Digests:
     elif kind == "S":
         starts = address(flat) + flat.strides[0] * np.arange(flat.size)
         _hashing.of_spans(Kind.BYTES, starts, np.strings.str_len(flat).astype(np.int64), digests)
-    elif kind in "OT":
-        bad_row = _hashing.of_objects(_unwrapped(flat.tolist()), digests)
     elif flat.size:  # A column of integers that has a null often arrives as floats.
         bad_row = int(np.argmax(flat != flat)) if kind == "f" else 0
     if bad_row is not None:
@@ -74,11 +94,15 @@ def _of_array(array: NDArray[Any], name: str) -> Digests:
     return digests.reshape(array.shape)
 
 
-def _unwrapped(items: list[Any]) -> list[Any]:
-    """A loader's batch may be a list of tensors that have no axes."""
-    if not items or getattr(items[0], "ndim", None) != 0 or isinstance(items[0], np.generic):
-        return items
-    return [each.item() if getattr(each, "ndim", None) == 0 else each for each in items]
+def _unwrapped(item: Any) -> Any:
+    """A list may hold Arrow's scalars, or the tensors without axes that a loader's batch has."""
+    if hasattr(item, "as_py"):
+        return item.as_py()
+    if isinstance(item, memoryview):
+        return item.tobytes()
+    is_time = getattr(getattr(item, "dtype", None), "kind", "") in ("m", "M")
+    is_lone = getattr(item, "ndim", None) == 0 and not np.ma.is_masked(item)
+    return item.item() if is_lone and not is_time else item
 
 
 def _of_integers(flat: NDArray[Any]) -> Digests:
@@ -106,6 +130,9 @@ def _of_piece(piece: Piece, name: str, first_row: int) -> tuple[Digests, NDArray
     if piece.may_have_nulls:
         bits = np.unpackbits(piece.buffer(0, np.uint8, -(-end // 8)), bitorder="little")
         nulls = bits[piece.start : end] == 0
+    extension = piece.metadata.get(b"ARROW:extension:name", b"arrow.uuid")
+    if extension != b"arrow.uuid":
+        _refuse(name, [first_row], f"of the type {extension.decode()}")
     if form in _ARROW_INTEGERS:
         numbers = piece.buffer(1, _ARROW_INTEGERS[form], end)[piece.start :]
         if piece.dictionary is None or nulls.any():
@@ -113,10 +140,11 @@ def _of_piece(piece: Piece, name: str, first_row: int) -> tuple[Digests, NDArray
         digests, nulls = _of_piece(piece.dictionary, name, first_row)
         return digests[numbers], nulls[numbers]
     if form.lower() not in ("u", "z", "vu", "vz") and not form.startswith("w:"):
-        described = _ARROW_OTHERS.get(form, f"of Arrow's type {form!r}")
-        _refuse(name, [first_row + np.argmax(nulls)], "null" if nulls.any() else described)
-    is_uuid = piece.metadata.get(b"ARROW:extension:name") == b"arrow.uuid"
-    kind = Kind.UNIQUE_ID if is_uuid else Kind.STRING if form[-1] in "uU" else Kind.BYTES
+        if nulls.size and nulls[0]:
+            _refuse(name, [first_row], "null")
+        family = _ARROW_FAMILIES.get(form[0], f"of Arrow's type {form!r}")
+        _refuse(name, [first_row], _ARROW_OTHERS.get(form, family))
+    kind = Kind.STRING if form[-1] in "uU" else Kind.BYTES
     starts, lengths = _spans(piece)
     digests = np.empty(piece.length, np.uint64)
     _hashing.of_spans(kind, starts, np.where(nulls, np.int64(0), lengths), digests)
@@ -142,8 +170,10 @@ def _spans(piece: Piece) -> tuple[NDArray[np.int64], Any]:
 def _described(item: object) -> str:
     if isinstance(item, str):
         return "a string with no UTF-8 form"
+    if isinstance(item, tuple):
+        return "a tuple, whose parts go in columns of their own"
     is_nan = isinstance(item, float | np.floating) and item != item
-    if is_nan or item is None or type(item).__name__ in ("NAType", "NaTType"):
+    if is_nan or item is None or type(item).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return "null"
     return "a float" if isinstance(item, np.floating) else f"a {type(item).__name__}"
 

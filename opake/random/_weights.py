@@ -99,8 +99,8 @@ def _pick_in_rounds(left: NDArray[np.float64], sample: NDArray[np.float64], name
     """For weights too far apart for one scale: the rest are scaled again as the large ones go."""
     if sample.size > (positive := np.count_nonzero(left)):
         raise ConfigurationError(
-            f"shape asks for {sample.size} distinct indices, but only {positive} {name} are "
-            "positive"
+            f"shape asks for {sample.size} distinct indices, but only {positive} of {name} "
+            "are positive"
         )
     while sample.size:
         row = scaled(left, TYPES["float64"])

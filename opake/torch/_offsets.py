@@ -1,5 +1,6 @@
 """`opake.random.offsets` in torch's own integer operations, which every transform can trace."""
 
+import operator
 from typing import Any
 
 import torch
@@ -50,12 +51,14 @@ def _digest(column: Any, name: str, zero: torch.Tensor) -> torch.Tensor:
             raise InputTypeError(f"{name} must hold integers, not {column.dtype}")
         words, is_signed = column.to(zero.device, torch.int64), column.dtype.is_signed
     elif type(column) is int and torch.compiler.is_compiling():
-        words, is_signed = zero + column, True
+        # A symbol has only 64 signed bits, so a larger number becomes a constant.
+        words = zero + (column if column < 2**63 else _signed(operator.index(column)))
+        is_signed = column < 0
     elif hasattr(column, "__index__"):
         number = integer_between(column, name, -(2**63), 2**64 - 1)
         words, is_signed = zero + _signed(number), number < 0
     else:
-        raise wrong_type(name, "an integer or a tensor; opake.random.offsets takes others", column)
+        raise wrong_type(name, "an integer or a tensor, unlike in opake.random.offsets", column)
     return _absorb(torch.where((words < 0) & is_signed, _NEGATIVE, _NOT_NEGATIVE), words)
 
 

@@ -107,7 +107,7 @@ def test_order_type_and_boundaries_matter():
         ("a", "bc"),
         ("abc",),
     ]
-    rows += [("abc\0",), ("",), (0,), (-1,), (2**64 - 1,), (UUIDS[0],), (UUIDS[0].bytes,)]
+    rows += [("abc\0",), ("",), (0,), (-1,), (2**64 - 1,), (UUIDS[0],)]
     assert len({offsets(*row) for row in rows}) == len(rows)
 
 
@@ -122,16 +122,52 @@ def test_order_type_and_boundaries_matter():
         (pd.Series([1, 2, None], dtype="Int64"), "2] is null"),
         (pa.chunked_array([[1], [2, None]]), "2] is null"),
         (np.ma.array([1, 2], mask=[0, 1]), "1] is null"),
-        ([[1, 2], [3, 4.0]], "1, 1] is a float"),
+        ([[1, 2], [3, 4.0]], r"1]\[1] is a float"),
         ([1, True], "1] is a bool"),
         *[(make([1.0]), "0] is a float") for make in (np.array, torch.tensor, pl.Series)],
         *[(make([True]), "0] is a bool") for make in (np.array, pa.array)],
         (np.array(["a", "\ud800"]), "1] is a string with no UTF-8"),
+        ([("a", 1), ("b", 2)], "0] is a tuple"),
+        ([np.ma.array([1, 2], mask=[0, 1])], r"0]\[1] is null"),
+        ([np.array(["2020-01-01"], "M8[ns]")], r"0]\[0] is a datetime64"),
+        (pl.Series([0]).cast(pl.Date), "0] is a date"),
+        (pa.array(pd.Series(pd.period_range("2020", periods=2))), "0] is of the type pandas"),
     ],
 )
 def test_an_error_gives_the_column_and_the_row(column, words):
     with pytest.raises(InputTypeError, match=rf"^columns\[1\]\[{words}"):
         offsets(0, column)
+
+
+@pytest.mark.parametrize(
+    ("column", "words"),
+    [
+        *[(make({"a": [1]}), "is a table") for make in (pd.DataFrame, pl.DataFrame, pa.table)],
+        (pd.NA, "is null"),
+        (pd.Timestamp("2020"), "is a Timestamp"),
+        ([[1], [2, 3]], "has rows of different lengths"),
+    ],
+)
+def test_what_is_no_column_is_refused(column, words):
+    with pytest.raises(InputTypeError, match=rf"^columns\[0\] {words}"):
+        offsets(column)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "item"),
+    [
+        *[(wrap, b"ab\0") for wrap in (bytearray, memoryview, np.bytes_, pa.scalar)],
+        (pa.scalar, "ab"),
+        (pa.scalar, 3),
+    ],
+)
+def test_a_wrapped_id_is_one_id(wrap, item):
+    assert [offsets(wrap(item)), *offsets([wrap(item)] * 2)] == expected([item] * 3)
+
+
+def test_polars_own_forms_of_ids():
+    assert offsets(pl.Series([2**70, 1], dtype=pl.Int128)).tolist() == expected([2**70, 1])
+    assert offsets(pl.Series([each.bytes for each in UUIDS])).tolist() == expected(UUIDS)
 
 
 SIDE = np.arange(1024)
@@ -163,7 +199,7 @@ def test_patterned_ids_collide_as_random_words_do(name):
 )
 def test_torch_has_the_same_bits(wrap):
     hashed, ids = wrap(lambda step, ids: opake.torch.offsets(step, ids)), [5, -3, 2**31 - 1] * 7
-    for step in (3, 2**40, -9):
+    for step in (3, 2**40, -9, 2**63 + 5):
         drawn = hashed(step, torch.tensor(ids, dtype=torch.int32)).numpy().view("u8")
         assert drawn.tolist() == [reference.offset_of(step, each) for each in ids]
 

@@ -164,6 +164,26 @@ def test_seek_resumes_accelerate_s_two_processes_as_one(make):
     assert seen + flat(prepared(sampler, 1, 0)) == order(make, 2)
 
 
+def test_seek_must_come_before_a_loader_reads_ahead():
+    def prepared(sampler):
+        loader = DataLoader(range(20), 4, sampler=sampler, num_workers=1)
+        return prepare_data_loader(loader, use_stateful_dataloader=True)
+
+    early, late = EpochSampler(range(20), key=KEY), EpochSampler(range(20), key=KEY)
+    whole = list(late)
+    early.seek(0, 8)
+    assert flat(prepared(early)) == whole[8:]
+    loader = prepared(late)
+    late.seek(0, 8)
+    with pytest.raises(ConfigurationError, match="before the loader"):
+        flat(loader)
+
+
+def test_a_source_is_not_its_name():
+    with pytest.raises(InputTypeError, match=r"sources\[0\]"):
+        MixtureSampler(["web", "code"], [1, 1], 8, key=KEY)
+
+
 @each_sampler
 def test_seek_resumes_behind_a_batch_sampler_of_another_size(make):
     def loader(size, seen):

@@ -89,7 +89,7 @@ def test_a_table_copies_its_weights():
                 [0, 0, 0],
                 [1, np.nan, 1],
                 [1, np.inf, 1],
-                [[1, 1, 1]],
+                [[1, 1]],
                 1,
             )
         ],

@@ -21,8 +21,8 @@ def _hash(kind, length, words):
 
 def _digest(part):
     if not isinstance(part, int):
-        kind = {str: 3, bytes: 4, uuid.UUID: 5}[type(part)]
-        data = part.encode() if kind == 3 else part if kind == 4 else bytes.fromhex(part.hex)
+        part = bytes.fromhex(part.hex) if isinstance(part, uuid.UUID) else part
+        kind, data = (3, part.encode()) if isinstance(part, str) else (4, part)
     elif -(2**63) <= part < 2**64:
         kind, data = int(part < 0), (part % 2**64).to_bytes(8, "little")
     else:
@@ -32,7 +32,7 @@ def _digest(part):
 
 
 def offset_of(*parts):
-    return _hash(6, len(parts), map(_digest, parts))
+    return _hash(5, len(parts), map(_digest, parts))
 
 
 def mixture_index(seed, lengths, weights, turn):

@@ -10,7 +10,7 @@ from uuid import UUID
 import numpy as np
 
 cpdef enum Kind:
-    NOT_NEGATIVE, NEGATIVE, LARGE, STRING, BYTES, UNIQUE_ID, WHOLE
+    NOT_NEGATIVE, NEGATIVE, LARGE, STRING, BYTES, WHOLE
 
 cdef uint64_t STEP = 0x9E3779B97F4A7C15, FIRST = 0xBF58476D1CE4E5B9, SECOND = 0x94D049BB133111EB
 CONSTANTS = STEP, FIRST, SECOND
@@ -115,7 +115,7 @@ def of_objects(list items, uint64_t[::1] out):
         elif isinstance(item, Integer) and not isinstance(item, (bool, np.timedelta64)):
             out[row] = of_integer(int(item))
         elif isinstance(item, UUID):
-            out[row] = of_bytes(UNIQUE_ID, item.bytes)
+            out[row] = of_bytes(BYTES, item.bytes)
         else:
             return row
 
