@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
+import transformers
 from torch import nn
 
 import opake.torch
@@ -20,6 +21,22 @@ def _both_passes(layer: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor)
 def _rounded_by_torch(x: torch.Tensor) -> torch.Tensor:
     noise = torch.randint(2**16, x.shape, dtype=torch.int32)
     return noise.add_(x.view(torch.int32)).bitwise_and_(-(2**16)).view(torch.float32).bfloat16()
+
+
+def _distilbert_step() -> Job:
+    model = transformers.DistilBertForSequenceClassification(transformers.DistilBertConfig())
+    noise, tokens = opake.torch.keyed(model, KEY), torch.randint(1000, (4, 64))
+
+    def step() -> None:
+        model.zero_grad()
+        model(tokens, labels=tokens[:, 0] % 2).loss.backward()
+
+    def keyed_step() -> None:
+        with noise(step=7, rows=tokens[:, 0]):
+            step()
+
+    name = "a keyed DistilBERT step, 4 by 64 tokens"
+    return Job(name, tokens.numel(), keyed_step, {"torch": step}, {"torch": 0.97})
 
 
 def jobs() -> Iterator[Job]:
@@ -41,3 +58,4 @@ def jobs() -> Iterator[Job]:
     yield Job(
         "init_, 8 layers of 1024", 8 * 1025 * 1024, partial(opake.torch.init_, model, KEY), peers
     )
+    yield _distilbert_step()

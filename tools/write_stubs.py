@@ -136,11 +136,13 @@ def _torch_stub() -> str:
         "from opake._core.keys import RngKey",
         *[f"from opake.torch._changes import {n} as {n}" for n in _CHANGES],
         "from opake.torch._init import init_ as init_",
+        "from opake.torch._keyed import keyed as keyed",
         "from opake.torch._offsets import offsets as offsets",
         *[
             f"from opake.torch._sampling import {n} as {n}"
             for n in ("permutation", "sample_logits")
         ],
+        "from opake.torch._tokens import TokenSampler as TokenSampler",
         "",
     ]
     rest = "dtype: Any = None, offset: Any = 0, region: Any = None, out: Tensor | None = None"

@@ -100,7 +100,7 @@ def positions_in(length: int, region: object) -> tuple[tuple[int, ...], range | 
 
 def _per_axis(region: object, shape: tuple[int, ...]) -> list[object]:
     indices = list(region) if isinstance(region, tuple) else [region]
-    gap = next((i for i, index in enumerate(indices) if index is ...), len(indices))
+    gap = [index is ... for index in (*indices, ...)].index(True)
     before, after = indices[:gap], indices[gap + 1 :]
     missing = len(shape) - len(before) - len(after)
     if missing < 0:

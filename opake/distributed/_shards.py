@@ -55,9 +55,14 @@ def is_dtensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch.distributed.tensor"), "DTensor", ()))
 
 
-def blocks_of(tensor: Any, local_shape: tuple[int, ...], name: str) -> list[Block]:
-    """The blocks that make up this rank's shard. There are none outside the mesh."""
-    held = _held_indices(tensor, name)
+def blocks_of(
+    tensor: Any, local_shape: tuple[int, ...], name: str, is_linear: bool = False
+) -> list[Block]:
+    """The blocks that make up this rank's shard. There are none outside the mesh.
+
+    A linear change can be made to each term of a pending sum, as to a replica.
+    """
+    held = _held_indices(tensor, name, is_linear)
     if held is None:
         return []
     expected = tuple([sum(map(len, runs)) for runs in held])
@@ -70,10 +75,11 @@ def blocks_of(tensor: Any, local_shape: tuple[int, ...], name: str) -> list[Bloc
     return [Block(*[tuple([side[n] for side in box]) for n in range(3)]) for box in boxes]
 
 
-def _held_indices(tensor: Any, name: str) -> list[Runs] | None:
+def _held_indices(tensor: Any, name: str, is_linear: bool) -> list[Runs] | None:
     """What this rank holds along each axis, or None if it is outside the mesh."""
     types = require("torch.distributed.tensor.placement_types", "torch")
-    mesh, placements = tensor.device_mesh, tensor.placements
+    mesh, sums = tensor.device_mesh, [types.Partial()] if is_linear else []
+    placements = [types.Replicate() if each in sums else each for each in tensor.placements]
     for placement in placements:
         # A subclass may lay its data out in any way.
         if type(placement) not in (types.Replicate, types.Shard, types._StridedShard):

@@ -11,6 +11,7 @@ _require("onnx", "onnx")
 
 from opake.onnx._cases import write_test_cases  # noqa: E402
 from opake.onnx._downgrade import downgrade  # noqa: E402
+from opake.onnx._from_torch import from_torch  # noqa: E402
 from opake.onnx._lower import lower  # noqa: E402
 from opake.onnx._reference import reference_ops  # noqa: E402
 from opake.onnx._schemas import register_schemas  # noqa: E402
@@ -18,6 +19,7 @@ from opake.onnx._upgrade import make_deterministic  # noqa: E402
 
 __all__ = [
     "downgrade",
+    "from_torch",
     "lower",
     "make_deterministic",
     "reference_ops",

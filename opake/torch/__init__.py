@@ -19,15 +19,19 @@ from opake._core.naming import publish  # noqa: E402
 from opake.torch._changes import add_normal, dropout, stochastic_round  # noqa: E402
 from opake.torch._draws import DRAWS  # noqa: E402
 from opake.torch._init import init_  # noqa: E402
+from opake.torch._keyed import keyed  # noqa: E402
 from opake.torch._offsets import offsets  # noqa: E402
 from opake.torch._sampling import permutation, sample_logits  # noqa: E402
+from opake.torch._tokens import TokenSampler  # noqa: E402
 
 globals().update(DRAWS)
 
 __all__ = [
+    "TokenSampler",
     "add_normal",
     "dropout",
     "init_",
+    "keyed",
     "offsets",
     "permutation",
     "sample_logits",

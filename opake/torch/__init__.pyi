@@ -10,9 +10,11 @@ from opake.torch._changes import add_normal as add_normal
 from opake.torch._changes import dropout as dropout
 from opake.torch._changes import stochastic_round as stochastic_round
 from opake.torch._init import init_ as init_
+from opake.torch._keyed import keyed as keyed
 from opake.torch._offsets import offsets as offsets
 from opake.torch._sampling import permutation as permutation
 from opake.torch._sampling import sample_logits as sample_logits
+from opake.torch._tokens import TokenSampler as TokenSampler
 
 def bernoulli(key: RngKey, shape: Any = None, *, p: Any, dtype: Any = None, offset: Any = 0, region: Any = None, out: Tensor | None = None, device: Any = None) -> Tensor: ...
 def binomial(key: RngKey, shape: Any = None, *, n: Any, p: Any, dtype: Any = None, offset: Any = 0, region: Any = None, out: Tensor | None = None, device: Any = None) -> Tensor: ...

@@ -2,6 +2,8 @@
 
 An integer may be past int64, so it travels as its high and low parts. Whatever may be a number or
 a tensor takes two arguments, and the number counts only if the tensor is None.
+
+Older compilers cannot trace `isinstance` with a union, so the traced code uses tuples.
 """
 
 from collections.abc import Sequence
@@ -39,10 +41,10 @@ def real_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, float]:
     if type(value) is float or isinstance(value, torch.SymFloat):
         return None, value  # type: ignore[return-value]
     if _is_int_or_symbol(value) and torch.compiler.is_compiling():
-        return None, torch.sym_float(value)  # type: ignore[no-untyped-call]
+        return None, value * 1.0
     if torch.compiler.is_dynamo_compiling():
         return torch.as_tensor(np.array(value)), 0.0
-    if isinstance(value, int | np.generic):
+    if isinstance(value, (int, np.generic)):
         return None, real_number(value, name)
     array = _arrays.to_host(value, name)
     if item_type(array.dtype) is None:
@@ -58,7 +60,7 @@ def integer_arguments(value: Any, name: str) -> tuple[torch.Tensor | None, list[
     if not _is_int_or_symbol(value):
         if torch.compiler.is_dynamo_compiling():
             return integer_arguments(torch.as_tensor(np.array(value)), name)
-        if not isinstance(value, int | np.generic):
+        if not isinstance(value, (int, np.generic)):
             return torch.from_numpy(_in_64_bits(whole_numbers(value, name), name)), [0, 0]
         value = integer(value, name)
     if not torch.compiler.is_compiling() and abs(value) > 2**64:

@@ -19,7 +19,9 @@ from opake._planning.operands import real_operand
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.torch import _arguments, _eager
 from opake.torch._draws import check_broadcasts, parameter_value, times_normals, torch_type
-from opake.torch._operators import Arguments, batch_first, define
+from opake.torch._operators import Arguments, batch_first, define, offset_tensor
+from opake.torch._padding import spread
+from opake.torch._sharded import run_on_shards
 
 _FLOAT_TYPES = [getattr(torch, name) for name in FLOATS]
 _NUMBERS = float, int, np.float64
@@ -31,7 +33,13 @@ _READERS = {
 
 
 def dropout(
-    key: RngKey, x: torch.Tensor, p: float, *, offset: Any = 0, training: bool = True
+    key: RngKey,
+    x: torch.Tensor,
+    p: float,
+    *,
+    offset: Any = 0,
+    training: bool = True,
+    padded: bool = False,
 ) -> torch.Tensor:
     """Zero each element with chance `p`, and scale the others by ``1 / (1 - p)``, in one pass.
 
@@ -51,6 +59,9 @@ def dropout(
         leading ones, and gives each row the mask that it would get alone.
     training : bool, default True
         If False, `x` itself is returned.
+    padded : bool, default False
+        Give each row of the last axis a stream of its own, so that padding at the end of any axis
+        moves no value. Otherwise elements count in row-major order.
 
     Examples
     --------
@@ -59,6 +70,8 @@ def dropout(
     >>> dropout(key(0), torch.ones(100), 0.5, offset=7).unique().tolist()
     [0.0, 2.0]
     """
+    if padded is not False and flag(padded, "padded"):
+        offset = _for_each_row(key, offset, x)
     if training is True and type(p) in _NUMBERS and _eager.is_unobserved(key):
         changed = _eagerly(dropout, key, x, offset, p)
         if changed is not None:
@@ -142,10 +155,17 @@ def stochastic_round(key: RngKey, x: torch.Tensor, dtype: Any, *, offset: Any = 
     return result
 
 
+def _for_each_row(key: RngKey, offset: object, x: torch.Tensor) -> torch.Tensor:
+    _, offsets, number = _stream(key, offset, x, "x")
+    given = {"offsets": offsets, "offset": number, "x": x}
+    _check(given)
+    return spread(offset_tensor(given), x.shape)
+
+
 def _read(
     name: str, key: RngKey, x: object, offset: object, operand: object
 ) -> torch.Tensor | None:
-    if not isinstance(x, torch.Tensor):
+    if not isinstance(x, torch.Tensor) or x.is_nested:
         return None
     return _READERS[name](key, None, None, offset, None, None, x, operand)
 
@@ -160,19 +180,16 @@ def _eagerly(
         offsets, parts = _arguments.integer_arguments(offset, "offset")
         # A step often moves on before the backward pass.
         offset = _arguments.joined(parts) if offsets is None else offsets.clone()
-    backward: Callable[[torch.Tensor], torch.Tensor]
+    backward: Callable[..., torch.Tensor]
     if change is dropout:
-        forward = backward = functools.partial(dropout, key, p=number, offset=offset)
+        forward = backward = functools.partial(dropout, key, p=number)
     else:
-        forward, backward = (
-            functools.partial(add_normal, key, std=number, offset=offset),
-            _unchanged,
-        )
-    result: torch.Tensor = _eager.Differentiated.apply(x, forward, backward)  # type: ignore[no-untyped-call]
+        forward, backward = functools.partial(add_normal, key, std=number), _unchanged
+    result: torch.Tensor = _eager.Differentiated.apply(x, offset, forward, backward)  # type: ignore[no-untyped-call]
     return result
 
 
-def _unchanged(gradient: torch.Tensor) -> torch.Tensor:
+def _unchanged(gradient: torch.Tensor, offset: object) -> torch.Tensor:
     return gradient
 
 
@@ -180,6 +197,8 @@ def _stream(key: object, offset: object, x: object, name: str) -> tuple[Any, ...
     seed = _arguments.seed_argument(key)
     if not isinstance(x, torch.Tensor):
         raise wrong_type(name, "a tensor", x)
+    if x.is_nested:
+        raise InputTypeError(f"{name} is a nested tensor; pad it, or pass its values()")
     if x.dtype not in _FLOAT_TYPES:
         raise InputTypeError(f"{name} must hold floats, not {x.dtype}")
     offsets, number = _arguments.integer_arguments(offset, "offset")
@@ -195,13 +214,17 @@ def _check(given: Arguments, name: str = "x") -> None:
 def _changed(name: str, given: Arguments, operand: Any) -> torch.Tensor:
     x, key = given["x"], RngKey(_arguments.joined(given["seed"]))
     offset = _arguments.offset_value(given)
-    result = _read(name, key, x, offset, operand)
+    region = given.get("region")
+    result = None if region else _read(name, key, x, offset, operand)
     if result is None:
         addend = _arrays.readable(x, "x")
         resident = Destination(addend).resident
         own = real_operand(resident(operand, "std"), "std") if name == "add_normal" else operand
         offset = resident(offset, "offset")
         planned = plan_change(DISTRIBUTIONS[name], key, addend, own, offset, "x")
+        if region:
+            planned.request.start, *steps = region
+            planned.request.steps = (*[0] * (x.ndim - len(steps)), *steps)
         result = dispatch.run(planned.request, _arrays.allocate_like(addend))
     return result
 
@@ -243,27 +266,32 @@ def _rounded(given: Arguments) -> torch.Tensor:
     return _changed("stochastic_round", given, dropped).to(dtype=given["dtype"])
 
 
-_dropout = define(
+def _defined(name: str, schema: dict[str, str], kernel: Any, fake: Any, derivatives: Any) -> Any:
+    """The operator, and a private one for a part of a larger tensor, as a DTensor's shard is."""
+    whole = define(name, schema, kernel, fake, _batched, derivatives)
+    part = define(f"_{name}_region", schema | {"region": "SymInt[]"}, kernel, fake, _batched, {})
+    run_on_shards(whole, part, _check)
+    return whole
+
+
+_dropout = _defined(
     "dropout",
     {"x": "Tensor", "p": "float"},
     lambda given: _changed("dropout", given, given["p"]),
     _empty,
-    _batched,
     {"x": _dropped},
 )
-_add_normal = define(
+_add_normal = _defined(
     "add_normal",
     {"x": "Tensor", "std_tensor": "Tensor?", "std": "float"},
     _with_noise,
     _empty,
-    _batched,
     {"x": lambda _, tensor: tensor, "std_tensor": times_normals},
 )
-_stochastic_round = define(
+_stochastic_round = _defined(
     "stochastic_round",
     {"x": "Tensor", "dtype": "ScalarType"},
     _rounded,
     lambda given: _empty(_check_rounding(given)),
-    _batched,
     {},
 )

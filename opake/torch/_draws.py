@@ -21,7 +21,7 @@ from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random._docstrings import docstring
 from opake.random._keyed import name_after
 from opake.torch import _arguments, _eager
-from opake.torch._operators import Arguments, batch_first, define
+from opake.torch._operators import Arguments, batch_first, define, traceable
 
 _DOCSTRING = """{summary}
 
@@ -108,7 +108,7 @@ def _operator(distribution: Distribution) -> Any:
 
     derivatives = {"mean_tensor": lambda _, tensor: tensor, "std_tensor": times_normals}
     carried: Any = derivatives if distribution.name == "normal" else {}
-    return define(distribution.name, schema, kernel, empty, batched, carried)
+    return traceable(define(distribution.name, schema, kernel, empty, batched, carried))
 
 
 def result_shape(given: Arguments) -> list[int]:
@@ -145,9 +145,9 @@ def times_normals(given: Arguments, tensor: torch.Tensor) -> torch.Tensor:
 def _lengths(shape: Any) -> list[int]:
     if not torch.compiler.is_compiling():
         return list(logical_shape(shape))
-    lengths = list(shape) if isinstance(shape, tuple | list) else [shape]
+    lengths = list(shape) if isinstance(shape, (tuple, list)) else [shape]
     for length in lengths:
-        if isinstance(length, bool | float | str):
+        if isinstance(length, (bool, float, str)):
             raise wrong_type("each length in shape", "an integer", length)
         if type(length) is int and length < 0:
             raise ConfigurationError("each length in shape must not be negative")
@@ -171,7 +171,7 @@ def result_device(device: Any, tensors: list[torch.Tensor]) -> torch.device:
     if device is None and tensors:
         away = [each for each in tensors if each.device.type != "cpu"]
         return (away or tensors)[0].device
-    if device is not None and not isinstance(device, str | int | torch.device):
+    if device is not None and not isinstance(device, (str, int, torch.device)):
         raise wrong_type("device", "a torch.device or its name", device)
     try:
         return torch.empty(0, device=device).device  # with its index, or torch's default

@@ -61,13 +61,17 @@ def needs_gradient(x: torch.Tensor) -> bool:
 
 
 class Differentiated(torch.autograd.Function):
-    """``apply(x, change, slope)`` gives ``change(x)``, whose gradient is ``slope(gradient)``."""
+    """Gives ``change(x, offset=offset)``, whose gradient is ``slope(gradient, offset=offset)``."""
 
     @staticmethod
-    def forward(context: Any, x: torch.Tensor, change: Any, slope: Any) -> Any:
-        context.slope = slope
-        return change(x)
+    def forward(context: Any, x: torch.Tensor, offset: Any, change: Any, slope: Any) -> Any:
+        # It saves what the operator does, since a checkpoint may run one and recompute the other.
+        is_tensor = isinstance(offset, torch.Tensor)
+        context.slope, context.number = slope, None if is_tensor else offset
+        context.save_for_backward(offset if is_tensor else None)
+        return change(x, offset=offset)
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> Any:
-        return context.slope(gradient), None, None
+        offset = context.saved_tensors[0] if context.number is None else context.number
+        return context.slope(gradient, offset=offset), None, None, None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._functorch import partitioners
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
@@ -21,6 +22,17 @@ _LIBRARY.impl("_snapshot", torch.clone, "CompositeExplicitAutograd")
 _snapshot = torch.ops.opake._snapshot.default
 torch.library.register_fake(_snapshot, torch.empty_like, lib=_LIBRARY)
 torch.library.register_vmap(_snapshot, lambda _, dims, x: (_snapshot(x), dims[0]), lib=_LIBRARY)
+_choose_saved = partitioners.choose_saved_values_set
+
+
+def _choose_snapshots_too(graph: Any, node_info: Any, memory_budget: float = 1) -> Any:
+    """With no memory budget, the compiler saves only the inputs, whatever a node asks for."""
+    saved = _choose_saved(graph, node_info, memory_budget)
+    snapshots = [node for node in node_info.required_fw_nodes if node.target is _snapshot]
+    return [*saved, *snapshots] if memory_budget == 0 else saved
+
+
+partitioners.choose_saved_values_set = _choose_snapshots_too  # type: ignore[assignment]
 
 
 def define(
@@ -75,6 +87,22 @@ def define(
     torch.library.register_fake(operator, without_values, lib=_LIBRARY)
     torch.library.register_vmap(operator, vmap_rule, lib=_LIBRARY)
     return operator
+
+
+def traceable(operator: Any) -> Callable[..., torch.Tensor]:
+    """`torch.jit.trace` cannot record a device, so it gets a twin that takes the device's name."""
+    name, schema = operator.name().removeprefix("opake::"), str(operator._schema)
+    place = [each.name for each in operator._schema.arguments].index("device")
+    _LIBRARY.define(f"_{name}_traced" + schema[schema.index("(") :].replace("Device ", "str "))
+    _LIBRARY.impl(f"_{name}_traced", operator, "CompositeImplicitAutograd")
+    twin = getattr(torch.ops.opake, f"_{name}_traced").default
+
+    def call(*values: Any) -> Any:
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+            return twin(*values[:place], str(values[place]), *values[place + 1 :])
+        return operator(*values)
+
+    return call
 
 
 def offset_tensor(arguments: Arguments) -> torch.Tensor:

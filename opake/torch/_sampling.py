@@ -10,7 +10,7 @@ from opake._core.keys import RngKey
 from opake.exceptions import ConfigurationError
 from opake.torch import _arguments
 from opake.torch._draws import parameter_value, result_device
-from opake.torch._operators import Arguments, batch_first, define
+from opake.torch._operators import Arguments, batch_first, define, traceable
 
 _SETTINGS = "temperature", "top_k", "top_p", "min_p"
 
@@ -142,8 +142,15 @@ def _batched_classes(given: Arguments, dims: Arguments, size: int) -> None:
         )
 
 
-_permutation = define(
-    "permutation", {"n": "SymInt", "device": "Device"}, _order, _empty_order, lambda *_: None, {}
+_permutation = traceable(
+    define(
+        "permutation",
+        {"n": "SymInt", "device": "Device"},
+        _order,
+        _empty_order,
+        lambda *_: None,
+        {},
+    )
 )
 _sample_logits = define(
     "sample_logits",

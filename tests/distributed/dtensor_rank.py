@@ -25,7 +25,7 @@ from opake.dpsgd.noise import gaussian_noise
 from opake.dpsgd.sampling import PoissonSampler
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import fold_in, key, normal, secret_key
-from opake.torch import init_
+from opake.torch import add_normal, dropout, init_, stochastic_round
 from tests import reference
 from tests.support.draw_table import SECRET, TYPED_ROWS, VECTORS, key_for, required_parameters
 
@@ -279,7 +279,44 @@ def a_sharded_model_starts_as_a_whole_one(mesh):
         assert_holds(shard.detach(), expected.detach())
 
 
+def a_sharded_model_takes_an_initialiser(mesh):
+    def using(layer):
+        torch.nn.init.normal_(layer.weight, std=0.5)
+
+    layer = init_(fully_shard(torch.nn.Linear(5, 7), mesh=mesh), key(1), using=using)
+    whole = init_(torch.nn.Linear(5, 7), key(1), using=using)
+    assert_holds(layer.weight.detach(), whole.weight.detach())
+
+
+def operators_give_the_unsharded_values(mesh):
+    own = key(1)
+    changes = [
+        lambda x: dropout(own, x, 0.5, offset=3),
+        lambda x: dropout(key(1), x, 0.5, offset=torch.arange(len(x)), padded=True),
+        lambda x: add_normal(key(1), x, std=torch.arange(x.shape[-1]) + 1.0),
+        lambda x: add_normal(key(1), x, std=x.detach(), offset=torch.arange(len(x))),
+        lambda x: stochastic_round(key(1), x.detach(), torch.bfloat16, offset=torch.tensor(3)),
+    ]
+    placements = Shard(0), Shard(1), Replicate(), _StridedShard(0, split_factor=2)
+    for change, placement, shape in itertools.product(changes, placements, SHAPES):
+        whole = torch.linspace(1, 2, math.prod(shape)).view(shape).requires_grad_()
+        shards = split(whole.detach(), mesh, [placement]).requires_grad_()
+        with CommDebugMode() as communication:
+            changed = change(shards)
+        assert communication.get_total_counts() == 0
+        assert_holds(changed.detach(), (expected := change(whole)).detach())
+        if changed.requires_grad:
+            changed.backward(shards.detach())
+            expected.backward(whole.detach())
+            assert_holds(shards.grad, whole.grad)
+    whole = torch.ones(7, 5)
+    compiled = torch.compile(changes[0], fullgraph=True, backend="aot_eager")
+    assert_holds(compiled(split(whole, mesh, [Shard(1)])), changes[0](whole))
+
+
 CHECKS = [
+    a_sharded_model_takes_an_initialiser,
+    operators_give_the_unsharded_values,
     private_noise_equals_the_unsharded_noise,
     different_plain_shards_need_their_numbers,
     a_secret_key_for_each_rank_is_refused,

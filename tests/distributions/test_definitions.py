@@ -25,7 +25,7 @@ DRAWS = [
     name
     for name in opake.random.__all__
     if callable(function := getattr(opake.random, name))
-    and {"region", "out"} <= inspect.signature(function).parameters.keys()
+    and {"shape", "region", "out"} <= inspect.signature(function).parameters.keys()
 ]
 
 

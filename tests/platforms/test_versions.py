@@ -1,5 +1,7 @@
-"""The installed package on the oldest and newest Python and NumPy."""
+"""The installed package on the oldest and newest Python and NumPy, and the oldest torch."""
 
+import re
+import sys
 import tomllib
 
 from tests.platforms.installs import (
@@ -43,3 +45,21 @@ def test_free_threaded_python_3_14_with_the_newest_numpy(sdist, tmp_path):
     assert run(python, "-c", "import sys; print(sys._is_gil_enabled())") == "False\n"
     python_version, _ = run_core_tests(python, tmp_path / "checkout", "gevent")
     assert python_version.startswith("3.14.")
+
+
+def test_the_oldest_torch_runs_the_manual_and_the_operators(wheel, tmp_path):
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    oldest, minor = extras["torch"][0].removeprefix("torch>="), sys.version_info.minor
+    packages = f"python=3.{minor}", f"pytorch-cpu={oldest}", "pip"
+    python = conda_environment(tmp_path / "base", *packages) / "bin/python"
+    run(python, "-m", "pip", "install", "--no-cache-dir", wheel, *GROUPS["core-test"])
+    folder = copy_without_package(tmp_path / "checkout")
+    assert run(python, "-c", "import torch; print(torch.__version__)").startswith(f"{oldest}.")
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/torch.md").read_text(), re.DOTALL)
+    run(python, "-c", "\n".join(examples), cwd=folder)
+    files = [f"tests/torch_operators/test_{name}.py" for name in ("values", "init", "sampling")]
+    run(python, "-m", "pytest", *files, cwd=folder)
+    eager = "tests/torch_operators/test_keyed.py", "-k", "not compile"
+    run(python, "-m", "pytest", *eager, cwd=folder)

@@ -199,3 +199,38 @@ def test_opcheck(name, arguments):
 def test_bad_input_is_named_under_the_compiler(arguments, name):
     with pytest.raises((ConfigurationError, InputTypeError), match=f"{name} must"):
         torch.compile(lambda: ops.normal(KEY, **arguments), backend="eager")()
+
+
+@pytest.mark.filterwarnings(
+    "ignore:.*torch.jit.trace.*deprecated", "ignore::torch.jit.TracerWarning"
+)
+def test_a_traced_draw_follows_its_offset():
+    def draw(x, step):
+        return x + ops.normal(KEY, 3, offset=step) * ops.permutation(KEY, 3, offset=step)
+
+    traced = torch.jit.trace(draw, (torch.ones(3), torch.tensor(0)))
+    assert traced(torch.ones(3), torch.tensor(7)).equal(draw(torch.ones(3), 7))
+
+
+def test_a_checkpoint_may_recompute_outside_a_mode():
+    x, step = ramp(64), torch.tensor(4)
+    with torch.device("cpu"):
+        y = checkpoint(lambda x: ops.dropout(KEY, x, 0.5, offset=step) * x, x, use_reentrant=False)
+    assert torch.autograd.grad(y.sum(), x)[0].equal(2 * ops.dropout(KEY, x, 0.5, offset=4))
+
+
+def test_a_jagged_tensor_is_refused():
+    x = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged)
+    with pytest.raises(InputTypeError, match="x is a nested tensor"):
+        ops.dropout(KEY, x, 0.5)
+
+
+@torch._functorch.config.patch(activation_memory_budget=0)
+def test_a_counter_may_move_on_when_nothing_may_be_saved():
+    def forward(x, step):
+        return ops.dropout(KEY, x, 0.5, offset=step)
+
+    x, step = ramp(64), torch.tensor(4)
+    y = torch.compile(forward, fullgraph=True, backend="aot_eager")(x, step)
+    step += 1
+    assert torch.autograd.grad(y.sum(), x)[0].equal(forward(torch.ones_like(x), 4))
