@@ -3,39 +3,36 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 
-# The build turns these into C.
-FORMULA_SOURCES := $(wildcard opake/_core/*.py opake/_distributions/*.py opake/_backends/emitters/*.py)
-
-NATIVE_SOURCES := setup.py $(shell find _ext -type f) $(FORMULA_SOURCES)
-
 .PHONY: build demo test test-platforms lint statistics bench gpu-check
 
-build: $(VENV)/built
+# setup.py knows what is out of date, which includes a change of compiler or flags.
+build: $(VENV)/installed
+	$(BIN)/python setup.py --quiet build_ext --inplace
 
 demo: build
 	$(BIN)/python examples/demo.py
 
-test: build $(VENV)/test-tools
+test: $(VENV)/test-tools build
 	$(BIN)/python -m pytest -n auto
 
 # Other processors, compilers, Pythons and ways to install. .ci/run installs what this needs.
-test-platforms: build $(VENV)/test-tools
+test-platforms: $(VENV)/test-tools build
 	$(PIP) --group platform-test
 	$(BIN)/python -m pytest -n 2 --dist loadfile --durations 10 tests/platforms
 
-lint: build $(VENV)/test-tools
+lint: $(VENV)/test-tools build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 # Needs dieharder. See docs/statistics.md.
-statistics: build $(VENV)/test-tools
+statistics: $(VENV)/test-tools build
 	$(BIN)/python -m tools.statistics.accuracy
 	$(BIN)/python -m tools.statistics.normals
 	$(BIN)/python -m tools.statistics.laws
 	$(BIN)/python -m tools.statistics.dieharder $(DIEHARDER)
 
-bench: build $(VENV)/bench-tools
+bench: $(VENV)/bench-tools build
 	$(BIN)/python -m benchmarks
 
 # Works offline, with the Python and the packages that are already there. PARTS picks some of it.
@@ -44,19 +41,21 @@ gpu-check:
 
 $(VENV)/created:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) "pip>=25.1"
 	touch $@
 
-$(VENV)/built: $(VENV)/created pyproject.toml $(NATIVE_SOURCES)
-	$(PIP) --editable .
+# An isolated build would take NumPy's headers from a temporary folder, so no object could be kept.
+$(VENV)/installed: $(VENV)/created pyproject.toml
+	$(PIP) "pip>=26.2" "setuptools>=77" "Cython>=3.1" "numpy>=2.0"
+	$(PIP) --no-build-isolation --check-build-dependencies --editable .
 	touch $@
 
-$(VENV)/test-tools: pyproject.toml | $(VENV)/built
-	$(PIP) --group test --group lint --editable ".[cuda,dask,dpsgd,numba,onnx]"
+$(VENV)/test-tools: pyproject.toml | $(VENV)/installed
+	$(PIP) --group test --group lint
+	$(PIP) --no-build-isolation --only-deps ".[cuda,dask,dpsgd,numba,onnx]"
 	touch $@
 
 # mkl_random has wheels for x86-64 only; the table leaves it out when it is missing.
-$(VENV)/bench-tools: pyproject.toml | $(VENV)/built
+$(VENV)/bench-tools: pyproject.toml | $(VENV)/installed
 	$(PIP) --group bench
 	-$(PIP) --only-binary :all: mkl_random
 	touch $@

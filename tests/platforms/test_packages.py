@@ -85,11 +85,29 @@ def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
         run(sys.executable, "-S", "-c", "import opake", cwd=copy_checkout(tmp_path))
 
 
-def test_make_runs_the_demo_in_a_fresh_checkout_and_follows_headers_and_formulas(tmp_path):
-    checkout = copy_checkout(tmp_path)
+def test_make_runs_the_demo_in_a_fresh_checkout_and_rebuilds_only_what_changed(tmp_path):
+    checkout = copy_checkout(tmp_path / "a checkout")  # The compiler escapes that space.
     # An outer make would pass its own variables down.
     make = ["env", "-u", "MAKEFLAGS", "make", "VENV=.venv", f"PYTHON={sys.executable}"]
     run(*make, "demo", cwd=checkout)
-    run(*make, "--question", "build", cwd=checkout)
-    for source in ("_ext/ciphers/philox.h", "opake/_distributions/gamma.py"):
-        assert "--editable" in run(*make, "--dry-run", f"--what-if={source}", "build", cwd=checkout)
+
+    def outputs():
+        files = [*checkout.glob("build/objects/**/*.o"), *checkout.glob("opake/**/*.so")]
+        return {(path, path.stat().st_mtime_ns) for path in files}
+
+    def rebuilt(name, old, new):
+        before, source = outputs(), checkout / name
+        source.write_text(source.read_text().replace(old, new, 1))
+        assert "pip" not in run(*make, "build", cwd=checkout)
+        return {path.name.split(".")[0] for path, _ in outputs() - before}
+
+    assert rebuilt("opake/_core/formula.py", "\n\n", "\n\n\n") == set()
+    assert rebuilt("_ext/engine/packing.h", "\n", "\n\n") == {"packing", "fill", "engine"}
+    assert rebuilt("_ext/opake/_core/eager.pyx", "\n", "\n\n") == {"eager"}
+    # A failure shows what was compiled again, without the wait for the kernels.
+    with pytest.raises(AssertionError, match=r"missing\.h: No such file"):
+        run(*make, "build", cwd=checkout, CFLAGS="-include missing.h")
+    emitter = checkout / "opake/_backends/emitters/c_sources.py"
+    emitter.write_text(emitter.read_text().replace('"#pragma once"', '"#error generated anew"'))
+    with pytest.raises(AssertionError, match="generated anew"):
+        run(*make, "build", cwd=checkout)
