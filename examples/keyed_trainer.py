@@ -1,6 +1,7 @@
 """transformers' Trainer, with dropout that does not depend on the micro-batch."""
 
 import tempfile
+from typing import Any
 
 import torch
 import transformers as hf
@@ -12,16 +13,16 @@ ROOT = key(42)
 
 
 class KeyedTrainer(hf.Trainer):
-    def __init__(self, *args, **kwargs):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.noise = opake.torch.keyed(self.model, fold_in(ROOT, "noise"))
 
-    def compute_loss(self, model, inputs, **options):
+    def compute_loss(self, model: Any, inputs: dict[str, Any], **options: Any) -> Any:
         with self.noise(step=self.state.global_step, rows=inputs.pop("id")):
             return super().compute_loss(model, inputs, **options)
 
 
-def trained(micro_batch):
+def trained(micro_batch: int) -> torch.Tensor:
     sizes = {"vocab_size": 50, "n_embd": 16, "n_layer": 2, "n_head": 2}
     config = hf.GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)
     model = opake.torch.init_(hf.GPT2LMHeadModel(config), fold_in(ROOT, "init"))
@@ -42,7 +43,7 @@ def trained(micro_batch):
     return torch.nn.utils.parameters_to_vector(model.parameters()).detach()
 
 
-def main():
+def main() -> None:
     print(f"The weights differ by {(trained(8) - trained(2)).abs().max():.1e}")
 
 

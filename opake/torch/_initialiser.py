@@ -104,7 +104,7 @@ class _Draws(TorchDispatchMode):
         self.names: Any = WeakIdKeyDictionary()
         self._owners: Any = WeakIdKeyDictionary()
         for name, tensor in tensors.items():
-            self.names.setdefault(_storage(tensor), []).append(name)
+            self.names[_storage(tensor)] = [*self.names.get(_storage(tensor), ()), name]
         self.written: set[str] = set()
         self._counts: collections.Counter[str] = collections.Counter()
         self._unowned, self._name = itertools.count(), ""
