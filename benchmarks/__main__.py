@@ -12,6 +12,7 @@ from typing import Any
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results.json"
 PACKAGES = {"numpy", "torch", "jax", "randomgen", "mkl_random", "opacus", "numba", "jax_privacy"}
+PACKAGES |= {"randompack"}
 
 #: Each has a module, `<group>_jobs.py`. These come first in the table, and the others follow.
 FIRST = ["limit", "keyed", "generator", "calls", "sizes", "training"]

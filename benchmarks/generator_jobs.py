@@ -1,4 +1,4 @@
-"""opake.default_rng beside NumPy's generator, and beside mkl_random, torch and JAX."""
+"""opake.default_rng beside NumPy's generator, and beside randompack, mkl_random, torch and JAX."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import opake
-from benchmarks import mkl
+from benchmarks import mkl, pack
 from benchmarks.timing import Call, Job, on_each_isa
 from opake.random import key, truncated_normal
 
@@ -39,7 +39,7 @@ ELEMENT_WISE: list[tuple[str, dict[str, float], float]] = [
     ("geometric", {"p": 0.1}, 4),
     ("poisson", {"lam": 10.0}, 25),
     ("binomial", {"n": 20, "p": 0.3}, 15),
-    ("poisson", {"lam": 1000.0}, 5),
+    ("poisson", {"lam": 1000.0}, 7),
     ("binomial", {"n": 1000, "p": 0.3}, 5),
     ("f", {"dfnum": 5.0, "dfden": 9.0}, 1.5),
     ("noncentral_chisquare", {"df": 3.0, "nonc": 2.0}, 1.5),
@@ -59,11 +59,14 @@ ELEMENT_WISE: list[tuple[str, dict[str, float], float]] = [
     ("choice", {"a": 1000}, 1.5),
 ]
 VECTORS: list[tuple[str, tuple[object, ...], float]] = [
-    ("dirichlet", ([0.5, 1.0, 2.0, 4.0],), 4),
+    ("dirichlet", ([0.5, 1.0, 2.0, 4.0],), 3),
     ("multinomial", (100, [0.1, 0.2, 0.3, 0.4]), 1.5),
     ("multivariate_hypergeometric", ([100, 200, 300, 400], 100), 1.5),
     ("multivariate_normal", (np.arange(4.0), np.eye(4) + 0.5), 1.5),
 ]
+
+OVER_RANDOMPACK = {"lognormal": 0.85, "gamma": 1.6, "beta": 1.7}
+OVER_RANDOMPACK |= dict.fromkeys(["standard_normal", "standard_exponential", "weibull"], 1)
 
 #: Words for an element with those arguments, where it is not two.
 WORDS = dict.fromkeys(["standard_gamma", "beta", "standard_t", "wald", "f", "logseries"], 4)
@@ -143,6 +146,7 @@ def _torch(name: str, *arguments: object, shape: tuple[int, ...] = (COUNT,)) -> 
 def _peers(method: str, named: dict[str, float]) -> dict[str, Any]:
     peers: dict[str, Any] = {} if method in _NOT_FOR_MKL else mkl.peer(method, size=COUNT, **named)
     values = list(named.values())
+    peers |= pack.peer(method, *values, size=COUNT)
     if method in _TORCH_IN_PLACE:
         out = torch.zeros(COUNT, dtype=torch.float64)
         peers["torch"] = partial(getattr(out, _TORCH_IN_PLACE[method]), *values)
@@ -163,14 +167,18 @@ def bulk() -> Iterator[Job]:
     for method, named, target in ELEMENT_WISE:
         name, use = written(method, *named.values()), _call(method, size=COUNT, **named)
         job = _job(name, COUNT, target, use, **_peers(method, named))
+        job.targets |= {"randompack": OVER_RANDOMPACK[method]} if method in OVER_RANDOMPACK else {}
         yield dataclasses.replace(job, words=WORDS.get(method, 2))
     for method, target in ("random", 4.5), ("standard_normal", 9):
-        yield _job(f"{method}() float32", COUNT, target, _call(method, COUNT, np.float32))
+        use, peers = _call(method, COUNT, np.float32), pack.peer(method, size=COUNT, dtype="f4")
+        yield _job(f"{method}() float32", COUNT, target, use, **peers)
     for method, arguments, target in VECTORS:
         rows, peers = (COUNT // 4,), {}
         if method == "dirichlet":
             peers = {"torch": _torch("Dirichlet", *arguments, shape=rows)}
             peers["JAX"] = _jax(method, np.array(*arguments), shape=rows)
+        if method == "multivariate_normal":
+            peers = pack.calls("mvn", size=rows[0], mu=arguments[0], Sigma=arguments[1])
         yield _job(f"{method}, 4 wide", COUNT, target, _call(method, *arguments, rows), **peers)
 
 
@@ -200,8 +208,9 @@ def sampling() -> Iterator[Job]:
         (10**18, "int64"),
     ):
         use = _call("integers", 0, high, COUNT, dtype)
-        yield _job(f"integers(0, {high:g}) {dtype}", COUNT, 1.5, use)
-    yield _job("bytes", COUNT, 1.5, _call("bytes", COUNT))
+        peers = pack.calls("int", 0, high - 1, size=COUNT, dtype=dtype) if dtype == "int64" else {}
+        yield _job(f"integers(0, {high:g}) {dtype}", COUNT, 1.5, use, **peers)
+    yield _job("bytes", COUNT, 1.5, _call("bytes", COUNT), **pack.calls("raw", COUNT))
 
     p = np.random.default_rng(1).dirichlet(np.ones(10**5))
     peers = {
@@ -216,11 +225,13 @@ def sampling() -> Iterator[Job]:
         yield _job(f"choice, weighted, {count} distinct from 10^5", count, 1.5, use)
     for power in (21, 24, 40):
         use = _call("choice", 2**power, COUNT, False)
-        yield _job(f"choice, distinct from 2^{power}", COUNT, 1.5, use)
+        peers = pack.calls("sample", 2**power, COUNT) if power < 31 else {}
+        yield _job(f"choice, distinct from 2^{power}", COUNT, 1.5, use, **peers)
 
     items = np.arange(COUNT)
-    peers = {"torch": partial(torch.randperm, COUNT)}
-    yield _job("permutation", COUNT, 2, _call("permutation", COUNT), **peers)
+    peers = {"torch": partial(torch.randperm, COUNT)} | pack.calls("perm", COUNT)
+    job = _job("permutation", COUNT, 2, _call("permutation", COUNT), **peers)
+    yield dataclasses.replace(job, targets=job.targets | {"randompack": 1})
     yield _job("shuffle", COUNT, 2, _call("shuffle", items))
     yield _job("shuffle, a list", COUNT, 1.5, _call("shuffle", items.tolist()))
     yield _job("shuffle, columns", COUNT, 1.5, _call("shuffle", items.reshape(1024, -1), 1))
@@ -236,7 +247,8 @@ def small_calls() -> Iterator[Job]:
         suffix = f", size {size}" if size else ", scalar"
         for method, named, _ in ELEMENT_WISE:
             use = _call(method, *named.values(), size)
-            yield _job(written(method, *named.values()) + suffix, 1, 1, use)
+            peers = pack.peer(method, *named.values(), size=size)
+            yield _job(written(method, *named.values()) + suffix, 1, 1, use, **peers)
         for method, arguments, _ in VECTORS:
             yield _job(method + suffix, 1, 1, _call(method, *arguments, size))
         yield _job(f"choice(items){suffix}", 1, 1, _call("choice", sixteen, size))

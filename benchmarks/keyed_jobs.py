@@ -1,4 +1,4 @@
-"""Keyed draws beside NumPy, torch, JAX, randomgen and mkl_random."""
+"""Keyed draws beside NumPy, torch, JAX, randomgen, randompack and mkl_random."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ import numpy as np
 import randomgen
 import torch
 
-from benchmarks import mkl
+from benchmarks import mkl, pack
 from benchmarks.timing import Call, Job
 from opake.random import bernoulli, exponential, fold_in, gamma, integers, key, normal, uniform
 
@@ -50,6 +50,8 @@ def _float_job(
     peers = _numpy_and_randomgen(numpy_name, dtype=dtype) if dtype[-2:] != "16" else {}
     peers["torch"] = getattr(_tensor(dtype), f"{name}_")
     peers["JAX"] = _jax(getattr(jax.random, name), dtype=dtype)
+    if dtype[-2:] != "16":
+        peers |= pack.peer(numpy_name, size=COUNT, dtype=dtype)
     if dtype == "float64":
         peers |= mkl.peer("random_sample" if draw is uniform else numpy_name, size=COUNT)
     ours, words = partial(draw, KEY, COUNT, dtype=dtype), 2 if dtype == "float64" else 1
@@ -72,6 +74,7 @@ def distributions() -> Iterator[Job]:
 
     peers = _numpy_and_randomgen("integers", low=1000)
     peers |= mkl.peer("randint", low=1000, dtype=np.int64, size=COUNT)
+    peers |= pack.calls("int", 0, 999, size=COUNT, dtype="int64")
     peers["torch"] = partial(_tensor("int64").random_, 1000)
     peers["JAX"] = _jax(jax.random.randint, 0, 1000, dtype="int64")
     ours = partial(integers, KEY, COUNT, high=1000)
@@ -87,6 +90,7 @@ def distributions() -> Iterator[Job]:
     for a, targets in ((2.5, {"NumPy": 4, "mkl_random": 2}), (0.3, {"NumPy": 4})):
         peers = {"NumPy": partial(rng.standard_gamma, a, COUNT)}
         peers |= mkl.peer("standard_gamma", shape=a, size=COUNT)
+        peers |= pack.peer("standard_gamma", a, size=COUNT)
         ours = partial(gamma, KEY, COUNT, a=a, dtype="float64")
         yield Job(f"gamma({a}) float64", COUNT, ours, peers, targets, words=4 if a < 1 else 2)
 

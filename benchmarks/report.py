@@ -10,11 +10,17 @@ OWN_BASELINES = {"flat draw", "one thread", "simplest call", "one fewer"}
 #: The short table of docs/performance.md: a job, what the page calls it, and a peer.
 SUMMARY = [
     ("uniform float32", "Uniforms, float32", "NumPy"),
+    ("uniform float32", "The same", "randompack"),
     ("normal float32", "Normals, float32", "torch"),
     ("normal float64", "Normals, float64", "NumPy"),
     ("normal float64", "The same", "mkl_random"),
+    ("normal float64", "The same", "randompack"),
+    ("rng.standard_exponential()", "Exponentials, float64", "randompack"),
+    ("rng.lognormal(1, 2)", "Lognormals", "randompack"),
+    ("rng.lognormal(1, 2)", "The same", "randompack, exact"),
     ("int64 below 1000", "Integers below 1000", "NumPy"),
     ("gamma(2.5) float64", "`gamma(2.5)`", "NumPy"),
+    ("gamma(2.5) float64", "The same", "randompack"),
     ("rng.poisson(10)", "`poisson(10)`", "NumPy"),
     ("rng.poisson(1000)", "`poisson(1000)`", "NumPy"),
     ("rng.poisson(1000)", "The same", "mkl_random"),
@@ -29,6 +35,7 @@ SUMMARY = [
     ("ChaCha20 words", "Words of a secret key", "OpenSSL"),
     ("secret gaussian_noise, ResNet-50", "Private noise, under a secret key", "torch"),
     ("dropout and its gradient, 2^22", "`dropout` and its gradient", "torch"),
+    ("a keyed DistilBERT step, 4 by 64 tokens", "A `keyed` DistilBERT step, for a token", "torch"),
 ]
 
 

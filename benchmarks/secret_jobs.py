@@ -1,6 +1,9 @@
 """Draws under a secret key."""
 
 import itertools
+import os
+import subprocess
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,12 +12,35 @@ import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from randomgen import ChaCha
 
-from benchmarks.timing import Job
+from benchmarks.timing import ISAS, Job
 from benchmarks.training_jobs import resnet50_shapes
 from opake.dpsgd.noise import GaussianNoiseState, gaussian_noise
 from opake.random import bits, normal, permutation, secret_key
 
 KEY, COUNT = secret_key(), 2**20
+
+
+_REPEATS = 8
+_ON_REQUEST = f"""
+import sys
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
+cipher = Cipher(algorithms.ChaCha20(bytes(32), bytes(16)), None).encryptor()
+zeros, words = bytes({4 * COUNT}), bytearray({4 * COUNT})
+while sys.stdin.buffer.read(1):
+    for _ in range({_REPEATS}):
+        cipher.update_into(zeros, words)
+    print(end=".", flush=True)
+"""
+
+
+def _both_on_avx2(words: np.ndarray) -> Iterator[Job]:
+    """OpenSSL chooses its instructions as it loads, so it runs in a process of its own."""
+    without_avx512 = os.environ | {"OPENSSL_ia32cap": ":~0x80010000"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", _ON_REQUEST], env=without_avx512, **pipes) as peer:
+        peers = {"OpenSSL": lambda: peer.stdin.write(b".") and peer.stdout.read(1)}
+        ours, name = {"avx2": partial(bits, KEY, out=words)}, "ChaCha20 words, both on AVX2"
+        yield Job(name, COUNT, ours, peers, {"OpenSSL": 0.9}, peer_count=_REPEATS * COUNT)
 
 
 def jobs() -> Iterator[Job]:
@@ -23,6 +49,8 @@ def jobs() -> Iterator[Job]:
     openssl = Cipher(algorithms.ChaCha20(KEY.to_bytes(), bytes(16)), None).encryptor()
     peers = {"OpenSSL": partial(openssl.update_into, zeros, words.view(np.uint8))}
     yield Job("ChaCha20 words", COUNT, partial(bits, KEY, out=words), peers, {"OpenSSL": 0.9})
+    if "avx2" in ISAS:
+        yield from _both_on_avx2(words)
 
     out, rng = np.empty(COUNT, np.float32), np.random.Generator(ChaCha(0, rounds=20))
     peers = {
