@@ -56,8 +56,7 @@ def from_torch(module: Any, args: tuple[Any, ...], **export_options: Any) -> Mod
 
 def _refuse_torch_s_draws(model: ModelProto) -> None:
     for node in walk([node for owner in (model.graph, *model.functions) for node in owner.node]):
-        is_inactive = node.op_type == "Dropout" and len(node.input) < 3
-        if node.op_type in STANDARD and not node.domain and not is_inactive:
+        if node.op_type in STANDARD and not node.domain:
             raise ConfigurationError(
                 f"module draws from torch's generator, in a {node.op_type} node; use opake.torch, "
                 "or open a block of opake.torch.keyed in its forward"

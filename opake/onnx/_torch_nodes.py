@@ -41,6 +41,11 @@ class Nodes(TorchFunctionMode):
                 raise (cause if isinstance(cause, ConfigurationError) else error) from None
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.poisson, torch.binomial, torch.randperm):  # ONNX has no such nodes.
+            self._refusal = ConfigurationError(
+                f"module calls torch.{func.__name__}, a draw without a node"
+            )
+            raise self._refusal
         if getattr(func, "namespace", None) != "opake":
             return func(*args, **(kwargs or {}))
         name = func.overloadpacket.__name__

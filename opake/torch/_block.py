@@ -7,7 +7,7 @@ import contextlib
 import itertools
 import threading
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +21,9 @@ from opake.torch._draws import DRAWS
 from opake.torch._layers import LAYERS
 from opake.torch._padding import STRIDES, spread
 from opake.torch._sampling import permutation
+
+#: Where the batch is in a draw. "merged" means that each sample has a stretch of the first axis.
+Axis = int | Literal["merged"] | None
 
 _STAND_INS = LAYERS | {
     getattr(owner, name): stand_in
@@ -49,7 +52,7 @@ class Place:
 
     model: "Model"
 
-    def __init__(self, module: nn.Module, name: str, key: RngKey, axis: int | None) -> None:
+    def __init__(self, module: nn.Module, name: str, key: RngKey, axis: Axis) -> None:
         self.module, self.name, self.key, self.axis = module, name, key, axis
         self.heads = module.num_heads if isinstance(module, nn.MultiheadAttention) else 1
         self.title = f"module {name!r} ({type(module).__name__})" if name else "the model"
@@ -63,16 +66,16 @@ class Place:
             return
         state.check_generators()
         owners = [block for block in state.blocks if block.model is self.model]
-        if not owners:
-            state.calls.append(state.calls[-1])
-            return
-        if isinstance(module, nn.RNNBase) and module.training and module.dropout:
-            self.refuse("has its dropout inside torch's kernel", "put nn.Dropout between layers")
-        state.calls.append(Call(owners[-1], self, state.is_in_unknown_function()))
+        if owners:
+            state.calls.append(Call(owners[-1], self, state.is_in_unknown_function()))
+            if isinstance(module, nn.RNNBase) and module.training and module.dropout:
+                self.refuse(
+                    "has its dropout inside torch's kernel", "put nn.Dropout between layers"
+                )
 
     def leave(self, *_: Any) -> None:
         state = thread.state
-        if state is not None:
+        if state is not None and len(state.calls) > 1 and state.calls[-1].place is self:
             state.check_generators()
             state.calls.pop()
 
@@ -90,11 +93,16 @@ class Model:
         with _HOOKING:
             self._users += change
             for place in self.places:
-                before, after = place.module._forward_pre_hooks, place.module._forward_hooks
-                if self._users:
-                    before[self._hook], after[self._hook] = place.enter, place.leave
-                else:
-                    del before[self._hook], after[self._hook]
+                for kind, hook in (
+                    (place.module._forward_pre_hooks, place.enter),
+                    (place.module._forward_hooks, place.leave),
+                    (place.module._forward_hooks_always_called, True),
+                ):
+                    hooks: dict[int, Any] = kind
+                    if self._users:
+                        hooks[self._hook] = hook
+                    else:
+                        del hooks[self._hook]
 
 
 class Block:
@@ -156,14 +164,17 @@ class Call:
         block, place, axis = self.block, self.place, self.place.axis
         if block.rows is None or axis is None or not like.ndim:
             return spread(self._next(block.shared.to(like.device)), like.shape)
-        if like.ndim <= axis or like.shape[axis] != block.rows.shape[0]:
+        shape, count = like.shape, block.rows.shape[0]
+        if axis == "merged" and count and shape[0] % count == 0:
+            apart = count, shape[0] // count, *(shape[1:] or (1,))
+            return spread(self._next(block.rows.to(like.device)), apart).flatten(0, 1)
+        if axis == "merged" or like.ndim <= axis or shape[axis] != count:
             place.refuse(
-                f"draws shape {tuple(like.shape)}, whose axis {axis} is not the batch of "
-                f"{block.rows.shape[0]} rows",
-                f"give keyed batch_axes={{{place.name!r}: axis}}, with None as the axis if all "
-                "samples share the draw",
+                f"draws shape {tuple(shape)}, whose axis {axis} is not the batch of {count} rows",
+                f"give keyed batch_axes={{{place.name!r}: axis}}, where the axis may be 'merged' "
+                "for (batch * length, ...), or None for a draw that ignores the ids",
             )
-        return spread(self._next(block.rows.to(like.device)), like.shape, axis)
+        return spread(self._next(block.rows.to(like.device)), shape, axis)
 
     def _next(self, offsets: Tensor) -> Tensor:
         if self.is_in_unknown_function:

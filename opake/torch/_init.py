@@ -16,7 +16,7 @@ from opake._core.keys import Key, source_of
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.random import fold_in
 from opake.torch._default_init import Law, default_law, has_own_rule
-from opake.torch._initialiser import Initialiser, fill
+from opake.torch._initialiser import Initialiser, drawing_for, fill
 from opake.torch._names import unwrapped
 
 _Module = TypeVar("_Module", bound=nn.Module)
@@ -50,8 +50,8 @@ def init_(
         With a rule, a layer's running statistics are reset only if a parameter of it asks for that.
     using : callable, optional
         An initialiser written for torch's generator, called as ``using(module)``, or as ``using()``
-        if it takes no argument. Each of its draws is keyed by the parameter that it goes into. It
-        is called twice, first as a rehearsal that writes nothing.
+        if it takes no argument. It runs over the default, and each of its draws is keyed by the
+        parameter that it goes into. It is called twice, first as a rehearsal that writes nothing.
 
     Returns
     -------
@@ -89,10 +89,6 @@ def _by_initialiser(module: nn.Module, key: Key, rule: Any, using: Any) -> None:
     initialiser = Initialiser(module, key, using)
     entries = _entries(module, key)
     unwritten = [each for each in entries if each.name not in initialiser.written]
-    if using is not None and entries and len(unwritten) == len(entries):
-        raise ConfigurationError(
-            "using wrote no parameter; if it is for one layer, pass lambda model: model.apply(...)"
-        )
     lawless = [each for each in unwritten if each.law() is None]
     _ask_first(lawless, rule, set)
     for layer in module.modules():  # those without parameters too
@@ -144,7 +140,7 @@ class _Entry:
     def __init__(self, root: nn.Module, key: Key, path: str, parameter: nn.Parameter) -> None:
         *steps, self._attribute = path.split(".")
         self.name, self.parameter = unwrapped(path), parameter
-        self._key = fold_in(key, self.name)
+        self._root_key, self._key = key, fold_in(key, self.name)
         self._owners = list(itertools.accumulate(steps, getattr, initial=root))
 
     def law(self) -> Law | None:
@@ -160,12 +156,14 @@ class _Entry:
             )
         raise ConfigurationError(
             f"module's {self.name} has no default, as a parameter of "
-            f"{type(self._owners[-1]).__name__}; give a rule that fills it, or `using`"
+            f"{type(self._owners[-1]).__name__}; give a rule that fills it, or returns None "
+            "to keep it"
         )
 
     def ask(self, rule: Any) -> bool:
         """Whether the rule filled it."""
-        answer = rule(self.name, self.parameter, self._key)
+        with drawing_for(self._root_key, self.name, self.parameter):
+            answer = rule(self.name, self.parameter, self._key)
         if answer is not NotImplemented and answer is not None and answer is not self.parameter:
             self._take(answer)
         return answer is not NotImplemented

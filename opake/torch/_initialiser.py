@@ -37,7 +37,7 @@ def fill(out: Tensor, draw: Callable[..., Any], key: Key, **parameters: Any) -> 
 
 
 class Initialiser:
-    """`using`, or else the model's own ``init_weights``. It is rehearsed as it is made.
+    """The model's own ``init_weights``, and then `using`. It is rehearsed as it is made.
 
     The rehearsal writes nothing. It finds what cannot be keyed, which tensors would be written,
     and into which of them a draw such as ``torch.randn(shape)`` goes in the end.
@@ -45,7 +45,9 @@ class Initialiser:
 
     def __init__(self, model: nn.Module, key: Key, using: Callable[..., Any] | None) -> None:
         self._model, self._key = model, key
-        self._functions = list(_own_initialisers(model)) if using is None else [using]
+        self._using = using
+        self._functions = [each for each in _own_initialisers(model) if each != using]
+        self._functions += [] if using is None else [using]
         self._destinations: dict[int, str] = {}
         self.written = self.run(set())
 
@@ -53,21 +55,40 @@ class Initialiser:
         """Write only the tensors of these names. Returns the names that it would have written."""
         if not self._functions:
             return set()
-        for part in (*self._model.modules(), *self._model.parameters(), *self._model.buffers()):
-            vars(part).pop("_is_hf_initialized", None)  # transformers skips what has this mark.
         before = {name: tensor.data for name, tensor in _tensors_of(self._model).items()}
         draws = _Draws(self._key, before, writable, self._destinations)
+        written: set[str] = set()
+        for function in self._functions:
+            draws.written = set()
+            self._call(function, draws, before, writable)
+            if function is self._using and before and not draws.written:
+                raise ConfigurationError(
+                    "using wrote no parameter; if it is for one layer, pass "
+                    "lambda model: model.apply(...)"
+                )
+            written |= draws.written
+        return written
+
+    def _call(
+        self, function: Any, draws: "_Draws", before: dict[str, Tensor], writable: set[str]
+    ) -> None:
+        for part in (*self._model.modules(), *self._model.parameters(), *self._model.buffers()):
+            vars(part).pop("_is_hf_initialized", None)  # transformers skips what has this mark.
         try:
             with draws:
-                for function in self._functions:
-                    function(*([] if _takes_no_argument(function) else [self._model]))
+                function(*([] if _takes_no_argument(function) else [self._model]))
         finally:
             # No operator shows an assignment, such as one to `weight.data`.
             for name, tensor in _tensors_of(self._model).items():
                 if name in before and _storage(tensor) not in draws.names:
                     draws.note_write(name, [tensor])
                     tensor.data = tensor.data if name in writable else before[name]
-        return draws.written
+                    draws.names[_storage(tensor)] = [name]
+
+
+def drawing_for(key: Key, name: str, parameter: Tensor) -> TorchDispatchMode:
+    """Keys whatever a rule draws from torch's generator, all by one name."""
+    return _Draws(key, {name: parameter}, {name}, {}, name)
 
 
 def _own_initialisers(module: nn.Module) -> Iterator[Callable[[], Any]]:
@@ -97,17 +118,23 @@ class _Draws(TorchDispatchMode):
     """Follows what each tensor was made from, so that each draw is keyed by its owner's name."""
 
     def __init__(
-        self, key: Key, tensors: dict[str, Tensor], writable: set[str], destinations: dict[int, str]
+        self,
+        key: Key,
+        tensors: dict[str, Tensor],
+        writable: set[str],
+        destinations: dict[int, str],
+        default: str = "",
     ) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._key, self._writable, self._destinations = key, writable, destinations
-        self.names: Any = WeakIdKeyDictionary()
-        self._owners: Any = WeakIdKeyDictionary()
+        table: Any = WeakIdKeyDictionary
+        self.names, self._owners = table(), table()
         for name, tensor in tensors.items():
             self.names[_storage(tensor)] = [*self.names.get(_storage(tensor), ()), name]
         self.written: set[str] = set()
         self._counts: collections.Counter[str] = collections.Counter()
-        self._unowned, self._name = itertools.count(), ""
+        self._unowned, self._name = itertools.count(), default
+        self._default = default
 
     def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
@@ -126,7 +153,9 @@ class _Draws(TorchDispatchMode):
         if is_random:
             owners = owners or [next(self._unowned)]
             first = owners[0]
-            self._name = first if isinstance(first, str) else self._destinations.get(first, "")
+            self._name = (
+                first if isinstance(first, str) else self._destinations.get(first, self._default)
+            )
             result = _stand_ins.run(_stand_ins.STAND_INS[name], self, args, kwargs)
         else:
             result = func(*args, **kwargs)

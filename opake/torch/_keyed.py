@@ -11,14 +11,14 @@ from opake._core.checks import integer_between, wrong_type
 from opake._core.keys import RngKey
 from opake.exceptions import ConfigurationError, InputTypeError
 from opake.torch._arguments import seed_argument
-from opake.torch._block import Block, Model, Place, show_draws_to_the_compiler
+from opake.torch._block import Axis, Block, Model, Place, show_draws_to_the_compiler
 from opake.torch._names import unwrapped
 from opake.torch._offsets import offsets
 from opake.torch._recomputation import wrap_checkpointing
 
 
 def keyed(
-    model: nn.Module, key: RngKey, *, batch_axes: Mapping[str, int | None] | None = None
+    model: nn.Module, key: RngKey, *, batch_axes: Mapping[str, Axis] | None = None
 ) -> "Keyed":
     """Return a function that opens a block, in which `model` draws from `key`.
 
@@ -35,8 +35,9 @@ def keyed(
         The same on every rank.
     batch_axes : dict, optional
         For a module's name, the axis that holds the batch in its draws and in those of the modules
-        within it. None means that all samples share those draws. The default is the first axis,
-        except in torch's transformer layers that are not ``batch_first``.
+        within it. "merged" is for a first axis that was reshaped from (batch, length). With None,
+        the draws ignore the ids. The default is the first axis, except in torch's transformer
+        layers that are not ``batch_first``.
 
     Examples
     --------
@@ -57,11 +58,12 @@ def keyed(
         raise wrong_type("batch_axes", "a dict from modules' names to axes", batch_axes)
     modules = dict(model.named_modules())
     names = {path: _name_of(path, modules) for path in modules}
-    axes: dict[str, int | None] = {}
+    axes: dict[str, Axis] = {}
     for name, axis in (batch_axes or {}).items():
         if name not in names.values():
             raise ConfigurationError(f"batch_axes has {name!r}, which is no module's name")
-        axes[name] = None if axis is None else integer_between(axis, f"batch_axes[{name!r}]", 0, 63)
+        is_named = axis is None or (isinstance(axis, str) and axis == "merged")
+        axes[name] = axis if is_named else integer_between(axis, f"batch_axes[{name!r}]", 0, 63)
     places: dict[str, Place] = {}
     for path, module in modules.items():
         name, outer = names[path], places[path.rpartition(".")[0]].axis if path else 0
@@ -106,7 +108,7 @@ def _name_of(path: str, modules: dict[str, nn.Module]) -> str:
     return unwrapped(".".join([s for s, added in zip(steps, is_added, strict=True) if not added]))
 
 
-def _batch_axis(module: nn.Module, outer: int | None) -> int | None:
+def _batch_axis(module: nn.Module, outer: Axis) -> Axis:
     if outer is None:
         return None
     if isinstance(module, (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)):

@@ -140,6 +140,14 @@ def _compiled_checkpoint(source: Source, function: Any, *args: Any, **kwargs: An
     return checkpoint(watched, *args, **kwargs)
 
 
+def _init_uniform(source: Source, tensor: Tensor, a: float, b: float) -> Any:
+    return _stand_ins.STAND_INS["uniform_"](source, tensor.detach(), a, b)
+
+
+def _init_normal(source: Source, tensor: Tensor, mean: float, std: float) -> Any:
+    return _stand_ins.STAND_INS["normal_"](source, tensor.detach(), mean, std)
+
+
 def _channels(_: int) -> int:
     return 2
 
@@ -168,6 +176,8 @@ LAYERS: dict[Any, _stand_ins.StandIn] = {
     torch.feature_alpha_dropout_: _dropout(_channels, is_alpha=True, in_place=True),
     checkpoint: _compiled_checkpoint,
     tag_activation_checkpoint: _compiled_checkpoint,
+    torch.nn.init.uniform_: _init_uniform,
+    torch.nn.init.normal_: _init_normal,
     functional.rrelu: _rrelu,
     functional.scaled_dot_product_attention: _attention,
     **{function: _looking_into(function) for function in _COMPOSITES},

@@ -195,6 +195,7 @@ def run(stand_in: StandIn, source: Source, args: Sequence[Any], kwargs: dict[str
     """Call it, and apply the options that many of torch's functions share."""
     options = dict(kwargs)
     options.pop("generator", None)
+    args = [*args, options.pop("from")] if "from" in options else args
     out, requires_grad = options.pop("out", None), options.pop("requires_grad", False)
     if out is not None and stand_in in (_rand, _randn):
         options["dtype"] = out.dtype

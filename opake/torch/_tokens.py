@@ -20,7 +20,7 @@ class TokenSampler:
     Parameters
     ----------
     key : RngKey
-        The same key and request always give the same text.
+        The same key, request and logits always give the same text.
     requests : list or array of ids
         One for each prompt, as `opake.random.offsets` takes them.
     temperature, top_k, top_p, min_p : number, or one for each request, optional
@@ -53,6 +53,7 @@ class TokenSampler:
         given = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
         self._settings = {name: value for name, value in given.items() if value is not None}
         self._prompts: torch.Tensor | None = None
+        self._position = 0
         if self._pick(torch.zeros(len(self._requests), 1), 0).shape != self._requests.shape:
             raise ConfigurationError("each setting must be one number, or one for each request")
 
@@ -79,10 +80,16 @@ class TokenSampler:
                 "each returned sequence needs its own id, and beam search does not sample"
             )
         # Counting from the prompts' end keeps their padding out of the offsets.
-        prompts = self._prompts
+        prompts, length = self._prompts, input_ids.shape[1]
         if prompts is None or not input_ids[:, : prompts.shape[1]].equal(prompts):
             prompts = self._prompts = input_ids.clone()
-        tokens = self._pick(scores, input_ids.shape[1] - prompts.shape[1])
+        position = length - prompts.shape[1]
+        if position not in (0, self._position + 1):
+            raise ConfigurationError(
+                "input_ids extends the last prompt, but not by the next token; make a new "
+                "TokenSampler for each call of generate, and use no assistant model"
+            )
+        tokens, self._position = self._pick(scores, position), position
         return torch.full_like(scores, -torch.inf).scatter_(1, tokens[:, None], 0)
 
     def _pick(self, scores: torch.Tensor, position: int) -> torch.Tensor:

@@ -1,5 +1,6 @@
 """`keyed`: the values of its draws, what they depend on, and what it refuses."""
 
+import contextlib
 import copy
 import pickle
 
@@ -83,6 +84,8 @@ DRAWS = {
     "randint_like": (lambda x: torch.randint_like(x, 5), moments(2, 2)),
     "random_": (lambda x: x.byte().random_(), moments(127.5, (256**2 - 1) / 12)),
     "uniform_": (lambda x: x.clone().uniform_(-1, 3), follows(stats.uniform(-1, 4))),
+    "from": (lambda x: x.clone().uniform_(**{"from": 1, "to": 2}), follows(stats.uniform(1))),
+    "init": (lambda x: nn.init.normal_(x.clone(), std=2), follows(stats.norm(0, 2))),
     "normal": (lambda x: torch.normal(x, 2 * x), follows(stats.norm(1, 2))),
     "normal, size": (lambda x: torch.normal(1, 2, x.shape), follows(stats.norm(1, 2))),
     "log_normal_": (lambda x: x.clone().log_normal_(0, 0.5), follows(stats.lognorm(0.5))),
@@ -150,6 +153,25 @@ def test_draws_without_a_batch_follow_the_step_alone():
     assert run(fn.dropout, torch.ones(5, 9), None).equal(
         run(fn.dropout, torch.ones(5, 9), batch_axes={"": None})
     )
+
+
+def test_a_merged_axis_has_the_values_of_the_two_apart():
+    x, merged = torch.ones(3, 5, 9), {"batch_axes": {"0": "merged"}}
+    assert run(fn.dropout, x.view(15, 9), **merged).equal(run(fn.dropout, x).view(15, 9))
+    with pytest.raises(ConfigurationError, match="not the batch"):
+        run(fn.dropout, x.view(5, 27), **merged)
+
+
+def test_a_caught_error_leaves_later_draws_alone():
+    class Tries(nn.Linear):
+        def forward(self, x):
+            with contextlib.suppress(RuntimeError):
+                self.inner(x)
+            return fn.dropout(x)
+
+    fits, fails, x = Tries(1, 1), Tries(1, 1), torch.ones(3, 50)
+    fits.inner, fails.inner = nn.Linear(50, 1), nn.Linear(2, 1)
+    assert run(fits, x).equal(run(fails, x))
 
 
 def test_ids_may_come_in_any_container():

@@ -110,6 +110,18 @@ def test_nothing_is_left_of_what_the_model_held(make, rule):
         assert found.std() < 0.03 if own.ndim > 1 else rule or found.equal(own)
 
 
+def test_a_partial_initialiser_runs_over_the_model_s_own():
+    model = init_(distilbert(), KEY, using=lambda model: model.vocab_transform.weight.zero_())
+    embeddings = init_(distilbert(), KEY).distilbert.embeddings.word_embeddings.weight
+    assert model.distilbert.embeddings.word_embeddings.weight.equal(embeddings)
+    assert not model.vocab_transform.weight.any()
+
+
+def test_a_rule_may_use_torch_s_draws():
+    layer = init_(nn.Linear(6, 5), KEY, lambda name, parameter, _: torch.randn(parameter.shape))
+    assert np.array_equal(layer.weight.detach(), specified("weight", (5, 6), 1))
+
+
 def copied(layer):
     layer.weight.copy_(2 * torch.randn(layer.weight.shape))
 
@@ -210,5 +222,8 @@ def test_generate_may_sample_inside_a_block():
 def test_the_sampler_refuses_what_does_not_fit():
     with pytest.raises(ConfigurationError, match="top_p"):
         TokenSampler(KEY, [1], top_p=2)
+    (sampler := TokenSampler(KEY, [1]))(torch.tensor([[5]]), torch.zeros(1, 9))
+    with pytest.raises(ConfigurationError, match="make a new TokenSampler"):
+        sampler(torch.tensor([[5, 6, 7]]), torch.zeros(1, 9))
     with pytest.raises(ConfigurationError, match="requests has 1 ids"):
         generated(["ada"], logits_processor=[TokenSampler(KEY, [1])], num_beams=2)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from torch import nn
+from torch.nn.functional import scaled_dot_product_attention as attention
 
 import opake.torch as ops
 from opake.exceptions import ConfigurationError
@@ -83,8 +84,17 @@ def test_a_keyed_model_keeps_its_noise():
         (lambda x, offset: ops.normal(KEY, 3, region=slice(1)), "normal with a region"),
         (lambda x, offset: torch.randn_like(x), "torch's generator, in a RandomNormal"),
         (lambda x, offset: nn.functional.dropout(x), "torch's generator, in a Dropout"),
+        (lambda x, offset: attention(*[x.view(1, 1, 3, 1)] * 3, dropout_p=0.5), "in a Dropout"),
+        (lambda x, offset: torch.poisson(x), "torch.poisson"),
     ],
 )
 def test_any_other_draw_is_named(draw, words):
     with pytest.raises(ConfigurationError, match=words):
         from_torch(Calls(draw).eval(), (torch.ones(3), torch.tensor(0)))
+
+
+def test_dropout_that_is_off_is_no_draw():
+    def layers(x, _):
+        return attention(*[nn.functional.dropout(x, training=False)] * 3)
+
+    check(from_torch(Calls(layers).eval(), (torch.ones(1, 1, 3, 2), torch.tensor(0))))
