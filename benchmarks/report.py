@@ -29,6 +29,8 @@ SUMMARY = [
     ("rng.gamma(2.5, 2), scalar", "A call for one gamma", "NumPy"),
     ("rng.poisson(1000), size 16", "A call for 16 of `poisson(1000)`", "NumPy"),
     ("np.random.randn", "Patched `np.random.randn`", "NumPy"),
+    ("make_blobs", "scikit-learn's `make_blobs`, patched", "NumPy"),
+    ("scipy.stats.poisson(5).rvs", "SciPy's `poisson(5).rvs`, patched", "NumPy"),
     ("rng.normal() in a recurrence", "`rng.normal()` in a Numba loop", "NumPy"),
     ("permutation of 10", "A keyed `permutation` of 10", "NumPy"),
     ("opake.torch.normal, (32, 8)", "An eager torch `normal` of (32, 8)", "torch"),

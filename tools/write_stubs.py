@@ -158,7 +158,7 @@ def _torch_stub() -> str:
 _GENERATOR_HEAD = """\
 # Written by tools/write_stubs.py. Only type checkers know this class.
 # fmt: off
-# ruff: noqa: E501, I001
+# ruff: noqa: E501
 # mypy: disable-error-code="overload-overlap, overload-cannot-match, override"
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypeVar, overload

@@ -78,10 +78,10 @@ static inline void move(char *slot, char *memory, size_t size, bool to_memory) {
     memcpy(to_memory ? memory : slot, to_memory ? slot : memory, size);
 }
 
-/* A few elements past the last whole step are quicker a vector at a time. */
+/* A few elements past the last whole group are quicker a vector at a time. */
 static inline void apply_stage(const kernel_table *kernels, int number, size_t count, const column *in,
                                uint64_t *const *out) {
-    const size_t vector = kernels->vector_length, left = count & (4 * vector - 1);
+    const size_t vector = kernels->vector_length, left = count % GROUP;
     const size_t wide = left <= 2 * vector ? count - left : count;
     if (wide) kernels->stages[number](0, wide, in, out);
     if (wide < count) kernels->narrow_stages[number](wide, count, in, out);

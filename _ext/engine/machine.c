@@ -25,8 +25,8 @@ static void run_stage(machine *m, const formula_step *step, const frame *f) {
         m->columns[id] = (column){out[n], once ? 0 : SIZE_MAX};
     }
     if (once && *kept_for(m, step)) return;
-    /* Later stages read a shared column at their full width, so the wide stage writes it. */
-    if (once) m->kernels->stages[step->number](0, 1, in, out);
+    /* Later stages read a shared column up to a whole group at a time. */
+    if (once) m->kernels->stages[step->number](0, GROUP, in, out);
     else apply_stage(m->kernels, step->number, f->count, in, out);
     if (once) *kept_for(m, step) = (uint8_t *)out[0];
 }
@@ -65,17 +65,26 @@ __attribute__((constructor)) static void list_set_bits(void) {
             if (byte >> bit & 1) SET_BITS[byte][SET_BIT_COUNTS[byte]++] = bit;
 }
 
-/* Lists the marked elements, and returns how many there are. */
-static size_t list_marked(const machine *m, column marks, size_t count, place *places) {
+/* Each byte marks `length` elements, so several are joined to list eight at a time. */
+INLINE size_t list_by_eights(column marks, size_t count, const int length, place *places) {
     const uint8_t *bytes = (const uint8_t *)marks.data;
-    const place length = m->job->kernels->vector_length;
     place_vector start = {0};
     size_t found = 0;
-    for (size_t n = 0; n * length < count; n++, start += length) {
-        const uint8_t byte = bytes[n & marks.mask];
+    for (size_t n = 0; n * length < count; n += 8 / length, start += 8) {
+        uint8_t byte = 0;
+        for (int k = 0; k < 8 / length; k++) byte |= bytes[(n + k) & marks.mask] << k * length;
         memcpy(places + found, (place_vector[]){SET_BITS[byte] + start}, sizeof start);
         found += SET_BIT_COUNTS[byte];
     }
+    return found;
+}
+
+/* Lists the marked elements, and returns how many there are. */
+static size_t list_marked(const machine *m, column marks, size_t count, place *places) {
+    const int length = m->job->kernels->vector_length;
+    size_t found = length == 8   ? list_by_eights(marks, count, 8, places)
+                   : length == 4 ? list_by_eights(marks, count, 4, places)
+                                 : list_by_eights(marks, count, 2, places);
     while (found && places[found - 1] >= count) found--;
     return found;
 }
@@ -83,7 +92,7 @@ static size_t list_marked(const machine *m, column marks, size_t count, place *p
 static column gathered(machine *m, column from, const place *places, size_t count) {
     if (!from.mask) return from;
     uint64_t *values = take_room(m, count);
-    for (size_t i = 0; i < count; i++) values[i] = from.data[places[i]];
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) values[i] = from.data[places[i]];
     pad_group(values, count);
     return (column){values, SIZE_MAX};
 }
@@ -92,7 +101,8 @@ static column gathered(machine *m, column from, const place *places, size_t coun
 static void run_body_for(machine *m, const formula_step *step, const frame *f, const place *places,
                          size_t count, int turn) {
     uint64_t *indices = take_room(m, count);
-    for (size_t i = 0; i < count; i++) indices[i] = index_at(f, places[i]);
+    const frame own = *f; /* A copy cannot alias the indices, so it stays in registers. */
+    for (size_t i = 0; i < count; i++) indices[i] = index_at(&own, places[i]);
     const frame part = {count, false, {indices, SIZE_MAX}, gathered(m, f->offsets, places, count), turn};
     column whole[MOST_COLUMNS_A_STEP];
     for (int n = 0; n < step->reads.count; n++) {
@@ -107,7 +117,8 @@ static void run_body_for(machine *m, const formula_step *step, const frame *f, c
     for (int n = 0; n < step->reads.count; n++) m->columns[step->reads.ids[n]] = whole[n];
     for (int n = 0; n < step->results.count; n++) {
         uint64_t *to = m->columns[step->writes.ids[n]].data;
-        for (size_t i = 0; i < count; i++) to[places[i]] = results[n].data[i];
+        const uint64_t *from = results[n].data;
+        _Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) to[places[i]] = from[i];
     }
 }
 
@@ -162,16 +173,49 @@ static uint8_t *new_table(machine *m, const formula_step *step) {
     return table;
 }
 
+static uint8_t *new_whole_table(machine *m, const formula_step *step) {
+    uint64_t *const before = m->free, *wholes = take_room(m, WHOLE_TABLE_SIZE);
+    column *whole = &m->columns[step->reads.ids[0]], own = *whole;
+    for (int i = 0; i < WHOLE_TABLE_SIZE; i++) memcpy(wholes + i, &(double){i - WHOLE_TABLE_SIZE / 2}, 8);
+    *whole = (column){wholes, SIZE_MAX};
+    uint8_t *table = m->next_table;
+    m->next_table += WHOLE_TABLE_BYTES;
+    run_steps(m, step + 1, step->length, &(frame){WHOLE_TABLE_SIZE, false, *whole, *whole, 0});
+    memcpy(table, m->columns[step->results.ids[0]].data, WHOLE_TABLE_BYTES);
+    *whole = own, m->free = before;
+    return table;
+}
+
+/* Lists the elements that lie outside the table, and returns how many there are. */
+static size_t look_up_wholes(const uint64_t *table, const uint64_t *wholes, size_t count,
+                             uint64_t *restrict results, place *restrict outside) {
+    const uint64_t rounder_bits = 0x4338000000000000; /* Adding 0x1.8p52 leaves an integer in the low bits. */
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        double whole;
+        uint64_t entry;
+        memcpy(&whole, wholes + i, 8);
+        memcpy(&entry, &(double){whole + (0x1.8p52 + WHOLE_TABLE_SIZE / 2)}, 8);
+        results[i] = table[entry % WHOLE_TABLE_SIZE];
+        outside[found] = (place)i, found += entry - rounder_bits >= WHOLE_TABLE_SIZE;
+    }
+    pad_group(results, count);
+    return found;
+}
+
 static void run_table(machine *m, const formula_step *step, const frame *f) {
     const bool can_make = m->until_tables == 0 && m->capacity >= TABLE_SIZE;
     if (!(can_make || *kept_for(m, step)) || !all_shared(m, step->reads.ids + 1, step->reads.count - 1))
         return run_body_for_all(m, step, f);
-    if (!*kept_for(m, step)) *kept_for(m, step) = new_table(m, step);
+    if (!*kept_for(m, step)) *kept_for(m, step) = (step->number ? new_whole_table : new_table)(m, step);
+    const uint8_t *table = *kept_for(m, step);
+    const uint64_t *indices = m->columns[step->reads.ids[0]].data;
     uint64_t *results = take_room(m, f->count), *marks = take_room(m, f->count);
-    m->job->kernels->look_up(*kept_for(m, step), m->columns[step->reads.ids[0]].data, f->count,
-                             results, (uint8_t *)marks);
-    m->columns[step->writes.ids[0]] = (column){results, SIZE_MAX};
     place *places = (place *)take_room(m, f->count / 4);
+    m->columns[step->writes.ids[0]] = (column){results, SIZE_MAX};
+    if (step->number)
+        return run_some(m, step, f, places, look_up_wholes((const uint64_t *)table, indices, f->count, results, places));
+    m->job->kernels->look_up(table, indices, f->count, results, (uint8_t *)marks);
     run_some(m, step, f, places, list_marked(m, (column){marks, SIZE_MAX}, f->count, places));
 }
 

@@ -4,6 +4,8 @@
 #include "job.h"
 
 enum { FORMULA_BATCH = 2048, TABLE_SIZE = 1 << TABLE_BITS };
+/* A table by whole numbers has this many words, and 0 is in the middle. */
+enum { WHOLE_TABLE_SIZE = 512, WHOLE_TABLE_BYTES = 8 * WHOLE_TABLE_SIZE };
 _Static_assert(TABLE_SIZE <= FORMULA_BATCH, "a table is made as one batch");
 
 /* Up to this many elements are quicker one at a time. */

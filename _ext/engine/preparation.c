@@ -25,11 +25,12 @@ static void forget_setup(machine *m) {
 }
 
 static machine *without_scratch(const fill_job *job, const formula_program *program) {
-    int tables = 0;
-    for (int n = 0; n < program->length; n++) tables += program->steps[n].kind == TABLE_STEP;
+    size_t tables = 0;
+    for (const formula_step *step = program->steps; step < program->steps + program->length; step++)
+        if (step->kind == TABLE_STEP) tables += step->number ? WHOLE_TABLE_BYTES : TABLE_SIZE;
     const size_t kept = program->length * sizeof(uint8_t *);
     const size_t columns = program->column_count * (sizeof(column) + GROUP * sizeof(uint64_t));
-    machine *m = malloc(sizeof *m + kept + CACHE_LINE + columns + tables * TABLE_SIZE);
+    machine *m = malloc(sizeof *m + kept + CACHE_LINE + columns + tables);
     if (!m) return NULL;
     *m = (machine){.job = job, .program = program, .kernels = job->kernels, .arrays = UINT64_MAX,
                    .has_tables = tables > 0, .until_tables = INT64_MAX, .kept = (uint8_t **)(m + 1)};

@@ -15,7 +15,8 @@ typedef enum {
     BRANCH_STEP, /* runs its body for the marked elements; `writes` already hold the others' */
     LOOP_STEP,  /* runs its body for all, then for those it marks, `number` times at most; if it
                    has a `plane_stride`, its turns are the attempts that pairs go by */
-    TABLE_STEP  /* runs its body, or looks the result up by the pair that it reads first */
+    TABLE_STEP  /* runs its body, or looks the result up by what it reads first: a pair, or if `number`
+                   is 1, a whole number near 0 */
 } step_kind;
 
 /* A step's body is the `length` steps after it. Its `results` become the step's `writes`. */

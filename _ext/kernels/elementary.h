@@ -1,16 +1,30 @@
-/* The stream's logarithm, sine, cosine and exponential (docs/spec/normals.md), on WAYS vectors at a time. */
+/* The stream's logarithm, sine, cosine and exponential (docs/spec/normals.md), on several vectors at a time. */
 #pragma once
 #include "generated/coefficients.h"
 
-enum { WAYS = 4 };
+/* A long float64 chain waits on itself unless more vectors run beside it. A wider vector does that too. */
+enum { WAYS = 4, LONG_WAYS = VECTOR_BYTES == 32 ? 2 * WAYS : WAYS };
 
-#define HORNER(result, x, coefficients)                                                  \
+/* How many steps of `width` vectors cover `words`, rounded up to a multiple of WAYS. */
+INLINE size_t steps_for(size_t words, size_t width) {
+    return (words + width * LANES * WAYS - 1) / (width * LANES * WAYS) * WAYS;
+}
+
+/* Calls step(n, ways, ...) over a multiple of WAYS vectors, LONG_WAYS at a time where it can. */
+#define IN_LONG_STEPS(vectors, step, ...)                                                 \
+    do {                                                                                  \
+        size_t n = 0;                                                                     \
+        for (; n + LONG_WAYS <= (vectors); n += LONG_WAYS) step(n, LONG_WAYS, __VA_ARGS__); \
+        if (LONG_WAYS > WAYS && n < (vectors)) step(n, WAYS, __VA_ARGS__);                \
+    } while (0)
+
+#define HORNER(ways, result, x, coefficients)                                            \
     do {                                                                                 \
         enum { last = sizeof(coefficients) / sizeof(coefficients[0]) - 1 };              \
-        EACH(WAYS) result[k] = x[k] * coefficients[last] + coefficients[last - 1];       \
+        EACH(ways) result[k] = x[k] * coefficients[last] + coefficients[last - 1];       \
         _Pragma("GCC unroll 16") for (int power = last - 2; power >= 0; power--) {       \
-            EACH(WAYS) result[k] *= x[k];                                                \
-            EACH(WAYS) result[k] += coefficients[power];                                 \
+            EACH(ways) result[k] *= x[k];                                                \
+            EACH(ways) result[k] += coefficients[power];                                 \
         }                                                                                \
     } while (0)
 
@@ -56,15 +70,15 @@ INLINE reduced64 reduce64(f64v u) {
 INLINE void half_minus_log32(const reduced32 *u, f32v *result) {
     f32v z[WAYS], series[WAYS];
     EACH(WAYS) z[k] = u[k].s * u[k].s;
-    HORNER(series, z, ATANH_32);
+    HORNER(WAYS, series, z, ATANH_32);
     EACH(WAYS) result[k] = (u[k].s + u[k].s * z[k] * series[k]) - u[k].whole;
 }
 
-INLINE void half_minus_log64(const reduced64 *u, f64v *result) {
-    f64v z[WAYS], series[WAYS];
-    EACH(WAYS) z[k] = u[k].s * u[k].s;
-    HORNER(series, z, ATANH_64);
-    EACH(WAYS) result[k] = (u[k].s + u[k].s * z[k] * series[k]) - u[k].whole;
+INLINE void half_minus_log64(const int ways, const reduced64 *u, f64v *result) {
+    f64v z[LONG_WAYS], series[LONG_WAYS];
+    EACH(ways) z[k] = u[k].s * u[k].s;
+    HORNER(ways, series, z, ATANH_64);
+    EACH(ways) result[k] = (u[k].s + u[k].s * z[k] * series[k]) - u[k].whole;
 }
 
 /* 2 cos t and 2 sin t, times `radius`, for the angle in the top 24 bits of `angle`. */
@@ -76,8 +90,8 @@ INLINE void polar32(const f32v *radius, const u32v *angle, f32v *cosine, f32v *s
         x[k] = fraction_of32(0x1.000002p0f, turned[k] >> 7 & 0x7FFFFE) - 1.5f;
         z[k] = x[k] * x[k];
     }
-    HORNER(s, z, SINE_32);
-    HORNER(c, z, COSINE_32);
+    HORNER(WAYS, s, z, SINE_32);
+    HORNER(WAYS, c, z, COSINE_32);
     EACH(WAYS) {
         f32v r = (f32v)((u32v)radius[k] ^ (turned[k] & SIGN_32));
         f32v along = r * c[k], across = r * (x[k] * s[k]);
@@ -87,17 +101,17 @@ INLINE void polar32(const f32v *radius, const u32v *angle, f32v *cosine, f32v *s
 }
 
 /* The same for the top 52 bits of `angle`. */
-INLINE void polar64(const f64v *radius, const u64v *angle, f64v *cosine, f64v *sine) {
-    f64v x[WAYS], z[WAYS], s[WAYS], c[WAYS];
-    u64v turned[WAYS];
-    EACH(WAYS) {
+INLINE void polar64(const int ways, const f64v *radius, const u64v *angle, f64v *cosine, f64v *sine) {
+    f64v x[LONG_WAYS], z[LONG_WAYS], s[LONG_WAYS], c[LONG_WAYS];
+    u64v turned[LONG_WAYS];
+    EACH(ways) {
         turned[k] = angle[k] + ((uint64_t)1 << 61);
         x[k] = fraction_of64(0x1.0000000000001p1, turned[k] >> 11 & 0x7FFFFFFFFFFFEu) - 2.5;
         z[k] = x[k] * x[k];
     }
-    HORNER(s, z, SINE_64);
-    HORNER(c, z, COSINE_64);
-    EACH(WAYS) {
+    HORNER(ways, s, z, SINE_64);
+    HORNER(ways, c, z, COSINE_64);
+    EACH(ways) {
         f64v r = (f64v)((u64v)radius[k] ^ (turned[k] & SIGN_64));
         f64v along = r * c[k], across = r * (x[k] * s[k]);
         cosine[k] = choose64(turned[k] << 1, -across, along);
@@ -105,26 +119,28 @@ INLINE void polar64(const f64v *radius, const u64v *angle, f64v *cosine, f64v *s
     }
 }
 
+INLINE void exp_step(size_t n, const int ways, double lowest, double *values) {
+    const double rounder = 0x1.8p52; /* adding it leaves the nearest integer in the low bits */
+    f64v r[LONG_WAYS], series[LONG_WAYS];
+    u64v biased[LONG_WAYS], vanishes[LONG_WAYS];
+    EACH(ways) {
+        f64v x = (f64v)load(values, n + k);
+        vanishes[k] = (u64v)(x < lowest);
+        x = (f64v)((u64v)choose64((u64v)(x > 710.0), SPLAT(f64v, 710.0), x) & ~vanishes[k]);
+        f64v shifted = (x * LOG2_E - 0.5) + rounder, power = shifted - rounder;
+        r[k] = (x - power * LN2_PARTS[0]) - power * LN2_PARTS[1];
+        biased[k] = (u64v)shifted + 2 * 1023;
+    }
+    HORNER(ways, series, r, EXP_64);
+    EACH(ways) {
+        /* 2^power comes in two factors, since one could overflow or be subnormal. */
+        u64v half = biased[k] >> 1;
+        f64v result = series[k] * (f64v)(half << 52) * (f64v)((biased[k] - half) << 52);
+        store(values, n + k, (u32v)((u64v)result & ~vanishes[k]));
+    }
+}
+
 /* In place. Below `lowest`, which is at least -746, the result is 0. */
 static void exponentiate(size_t count, double lowest, double *values) {
-    const double rounder = 0x1.8p52; /* adding it leaves the nearest integer in the low bits */
-    for (size_t n = 0; n * LANES < 2 * count; n += WAYS) {
-        f64v r[WAYS], series[WAYS];
-        u64v biased[WAYS], vanishes[WAYS];
-        EACH(WAYS) {
-            f64v x = (f64v)load(values, n + k);
-            vanishes[k] = (u64v)(x < lowest);
-            x = (f64v)((u64v)choose64((u64v)(x > 710.0), SPLAT(f64v, 710.0), x) & ~vanishes[k]);
-            f64v shifted = (x * LOG2_E - 0.5) + rounder, power = shifted - rounder;
-            r[k] = (x - power * LN2_PARTS[0]) - power * LN2_PARTS[1];
-            biased[k] = (u64v)shifted + 2 * 1023;
-        }
-        HORNER(series, r, EXP_64);
-        EACH(WAYS) {
-            /* 2^power comes in two factors, since one could overflow or be subnormal. */
-            u64v half = biased[k] >> 1;
-            f64v result = series[k] * (f64v)(half << 52) * (f64v)((biased[k] - half) << 52);
-            store(values, n + k, (u32v)((u64v)result & ~vanishes[k]));
-        }
-    }
+    IN_LONG_STEPS(steps_for(2 * count, 1), exp_step, lowest, values);
 }

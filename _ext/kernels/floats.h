@@ -5,11 +5,6 @@
 
 enum { BATCH_VECTORS = BATCH_WORDS / LANES };
 
-/* How many steps of `width` vectors cover `words`, rounded up to a multiple of WAYS. */
-INLINE size_t steps_for(size_t words, size_t width) {
-    return (words + width * LANES * WAYS - 1) / (width * LANES * WAYS) * WAYS;
-}
-
 INLINE void store_scaled32(void *out, size_t n, f32v x, const void *shift, const void *scale) {
     store(out, n, (u32v)(scale ? (f32v)load(shift, n) + (f32v)load(scale, n) * x : x));
 }
@@ -96,6 +91,19 @@ TRANSFORM(normal_32) {
     return false;
 }
 
+INLINE void normal_step(size_t n, const int ways, const reduced64 *u, const u64v *angle, const void *first,
+                        const void *second, void *out) {
+    f64v square[LONG_WAYS], radius[LONG_WAYS], cosine[LONG_WAYS], sine[LONG_WAYS];
+    half_minus_log64(ways, u + n, square);
+    EACH(ways) radius[k] = sqrt64(square[k]);
+    polar64(ways, radius, angle + n, cosine, sine);
+    EACH(ways) {
+        u32v c = (u32v)cosine[k], s = (u32v)sine[k];
+        store_scaled64(out, 2 * (n + k), (f64v)zip_low64(c, s), first, second);
+        store_scaled64(out, 2 * (n + k) + 1, (f64v)zip_high64(c, s), first, second);
+    }
+}
+
 TRANSFORM(normal_64) {
     const size_t pairs = steps_for(2 * count, 2);
     reduced64 u[BATCH_VECTORS / 2];
@@ -105,17 +113,7 @@ TRANSFORM(normal_64) {
         angle[n] = first_word_high((u64v)zip_high64(front, back));
         u[n] = reduce64(open_unit64((u64v)zip_low64(front, back)));
     }
-    for (size_t n = 0; n < pairs; n += WAYS) {
-        f64v square[WAYS], radius[WAYS], cosine[WAYS], sine[WAYS];
-        half_minus_log64(u + n, square);
-        EACH(WAYS) radius[k] = sqrt64(square[k]);
-        polar64(radius, angle + n, cosine, sine);
-        EACH(WAYS) {
-            u32v c = (u32v)cosine[k], s = (u32v)sine[k];
-            store_scaled64(out, 2 * (n + k), (f64v)zip_low64(c, s), first, second);
-            store_scaled64(out, 2 * (n + k) + 1, (f64v)zip_high64(c, s), first, second);
-        }
-    }
+    IN_LONG_STEPS(pairs, normal_step, u, angle, first, second, out);
     return false;
 }
 
@@ -132,15 +130,17 @@ TRANSFORM(exponential_32) {
     return false;
 }
 
+INLINE void exponential_step(size_t n, const int ways, const reduced64 *u, const void *scale, void *out) {
+    f64v x[LONG_WAYS];
+    half_minus_log64(ways, u + n, x);
+    EACH(ways) x[k] += x[k];
+    EACH(ways) store(out, n + k, (u32v)(scale ? x[k] * (f64v)load(scale, n + k) : x[k]));
+}
+
 TRANSFORM(exponential_64) {
     const size_t vectors = steps_for(2 * count, 1);
     reduced64 u[BATCH_VECTORS];
     for (size_t n = 0; n < vectors; n++) u[n] = reduce64(open_unit64((u64v)load(words, n)));
-    for (size_t n = 0; n < vectors; n += WAYS) {
-        f64v x[WAYS];
-        half_minus_log64(u + n, x);
-        EACH(WAYS) x[k] += x[k];
-        EACH(WAYS) store(out, n + k, (u32v)(second ? x[k] * (f64v)load(second, n + k) : x[k]));
-    }
+    IN_LONG_STEPS(vectors, exponential_step, u, second, out);
     return false;
 }

@@ -72,9 +72,9 @@ static bool deep_normals(const uint32_t *coarse, const uint32_t *fine, const dou
     }
     for (size_t n = 0; n < vectors; n += WAYS) {
         f64v square[WAYS], radius[WAYS], cosine[WAYS], sine[WAYS];
-        half_minus_log64(u + n, square);
+        half_minus_log64(WAYS, u + n, square);
         EACH(WAYS) radius[k] = sqrt64(square[k]);
-        polar64(radius, angle + n, cosine, sine);
+        polar64(WAYS, radius, angle + n, cosine, sine);
         EACH(WAYS) {
             u32v front = zip_low64((u32v)cosine[k], (u32v)sine[k]), back = zip_high64((u32v)cosine[k], (u32v)sine[k]);
             for (int apart = 1; apart < GROUPS; apart *= 2) {

@@ -2,14 +2,15 @@
 #pragma once
 #include "floats.h"
 
-_Static_assert(WAYS == 4, "apply_stage in engine/job.h counts on this");
-_Static_assert(GROUP % (WAYS * LANES / 2) == 0, "a stage must not run past a group");
+_Static_assert(GROUP % (LONG_WAYS * LANES / 2) == 0, "a stage must not run past a group");
 
 /* A sanitizer would take many minutes to compile these, which touch memory in three macros alone. */
 #define STAGE(number)                                                                                    \
     static __attribute__((no_sanitize("address", "undefined"))) void NAMED(stage_##number)(      \
         size_t start, size_t count, const column *in, uint64_t *const *out)
-#define FOR_EACH_STEP for (size_t i = start; i < count; i += STAGE_WAYS * LANES / 2)
+#define FOR_EACH_STEP(ways)                      \
+    enum { STAGE_WAYS = IS_NARROW ? 1 : (ways) }; \
+    for (size_t i = start; i < count; i += STAGE_WAYS * LANES / 2)
 
 /* One operation, on STAGE_WAYS vectors. */
 #define LET(type, name, expression) \
@@ -20,14 +21,14 @@ _Static_assert(GROUP % (WAYS * LANES / 2) == 0, "a stage must not run past a gro
 #define WRITE(to, lanes) EACH(STAGE_WAYS) store((to) + i, k, (u32v)(lanes))
 #define MARK(to, truth) EACH(STAGE_WAYS) ((uint8_t *)(to))[i / (LANES / 2) + k] = marks_of(truth)
 
-#define STAGE_WAYS WAYS
+#define IS_NARROW false
 #define NAMED(name) name
 #include "generated/stages.h"
-#undef STAGE_WAYS
+#undef IS_NARROW
 #undef NAMED
 
 /* A few elements would leave most of those vectors idle, so each stage is also compiled for one. */
-#define STAGE_WAYS 1
+#define IS_NARROW true
 #define NAMED(name) narrow_##name
 #include "generated/stages.h"
 

@@ -42,11 +42,14 @@ class Loop:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The output is the body's result, which a backend may look up by the top bits of `pair`."""
+    """The output is the body's result, which a backend may look up by `index`.
+
+    That is a pair of words, whose top bits count, or else a real that is a whole number.
+    """
 
     outputs: list[Value]
     body: Body
-    pair: Value
+    index: Value
 
 
 Statement: TypeAlias = Value | Branch | Loop | Table
@@ -159,11 +162,17 @@ def tabulated(pair: Value, search: Callable[[], Value]) -> Value:
     return _added(Table(_stand_ins(body.results), body, pair))[0]
 
 
+def remembered(whole: Value, compute: Callable[[Value], Value]) -> Value:
+    """`compute(whole)`, which reads no words. With scalar parameters, a backend may look it up."""
+    body = _recorded(lambda: [compute(whole)])
+    return _added(Table(_stand_ins(body.results), body, whole))[0]
+
+
 def own_inputs(statement: Branch | Loop | Table) -> list[Value]:
     """What a statement reads outside its body."""
     if isinstance(statement, Branch):
         return [statement.condition, *statement.otherwise]
-    return statement.initial if isinstance(statement, Loop) else [statement.pair]
+    return statement.initial if isinstance(statement, Loop) else [statement.index]
 
 
 def inputs_of(statement: Statement) -> list[Value]:

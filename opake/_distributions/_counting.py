@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from opake._core.control import Words, first_accepted, repeated, replaced_if, tabulated
+from opake._core.control import Words, first_accepted, remembered, repeated, replaced_if, tabulated
 from opake._core.formula import Value, choose
 from opake._distributions._elementary import ROUNDER, fraction_of, open_unit, small_real
 from opake._distributions._rounding import with_sign_of
@@ -83,7 +83,7 @@ def accepted_step(
 
         def attempt(own: Words) -> list[Value]:
             step, reach, level = candidate(own.pair(0))
-            room = chance_of(step) * (a * (reach * reach) + b) * scale - level
+            room = remembered(step, chance_of) * (a * (reach * reach) + b) * scale - level
             # The uniform's other bits matter one time in 2,048.
             is_close, is_clear = (room > 0) & (room < 1), room >= 1
             accepted = replaced_if(is_close, [is_clear], lambda: [open_unit(own.pair(1)) < room])

@@ -197,7 +197,7 @@ def test_the_self_check_passes_and_reaches_each_tuned_kernel_and_each_shape(monk
     monkeypatch.setattr(_self_check, "PINNED", rows)
     cuda.backend.cache_clear()
     assert _self_check.mismatches("cuda") == []
-    reached = set(cuda.backend(0).__self__._kernels)
+    reached = set(cuda.backend(0)._kernels)
     missed = {*contiguous_variants(), *strided_variants()} - reached
     # A rare coin is almost always false, so a digest of it would show nothing.
     missed = {each for each in missed if each[0] != "rare_bernoulli"}

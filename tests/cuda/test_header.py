@@ -43,9 +43,9 @@ def ptx_of(source, *flags):
     _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"user.cu", 0, [], [])
     options = [each.encode() for each in (f"-I{opake.get_include()}", "-arch=compute_75", *flags)]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
-    nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
+    nvrtc.nvrtcGetProgramLog(program, log := bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1]))
     assert not status, log.decode()
-    nvrtc.nvrtcGetPTX(program, ptx := b" " * nvrtc.nvrtcGetPTXSize(program)[1])
+    nvrtc.nvrtcGetPTX(program, ptx := bytearray(nvrtc.nvrtcGetPTXSize(program)[1]))
     return ptx.decode().rstrip("\0")
 
 

@@ -145,6 +145,14 @@ def test_a_draw_long_enough_for_a_table_equals_the_search(each_isa):
     assert_equals_the_reference(each_isa, "binomial", "int64", 40_001, n=20, p=0.7)
 
 
+@pytest.mark.parametrize("mean", [32, 1000, 40_000, 10**8])
+def test_a_table_of_chances_changes_nothing_inside_it_or_past_its_ends(each_isa, mean):
+    assert_equals_the_reference(each_isa, "poisson", "int64", 9001, lam=mean + 0.3)
+    assert_equals_the_reference(each_isa, "binomial", "int64", 9001, n=4 * mean, p=0.7)
+    urn = {"ngood": 3 * mean, "nbad": 4 * mean, "nsample": 3 * mean}
+    assert_equals_the_reference(each_isa, "hypergeometric", "int64", 9001, **urn)
+
+
 def test_the_backends_equal_the_reference_over_the_whole_range(each_isa):
     rng, count = np.random.default_rng(1), 6000
     reach = rng.choice([8, 70, 1074], (4, count))

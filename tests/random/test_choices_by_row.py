@@ -46,7 +46,7 @@ def test_the_law():
     [
         ({"weights": [[1, 1], [0, 0]]}, r"weights\[1\] must not be all zero"),
         ({"weights": [[1, 1], [1, -1]]}, r"weights\[1, 1\]"),
-        ({"weights": [[1, 1], [1, 0]], "shape": 2, "replace": False}, r"only 1 weights\[1\]"),
+        ({"weights": [[1, 1], [1, 0]], "shape": 2, "replace": False}, r"only 1 of weights\[1\]"),
         ({"weights": np.ones((2, 3))}, "length n"),
         ({"weights": np.ones((2, 2)), "offset": [1, 2, 3]}, "offset"),
         ({"weights": np.ones((2, 2)), "offset": [[1], [2]]}, "ambiguous"),

@@ -97,7 +97,8 @@ class Program:
             numbers |= {"number": statement.turns, "plane_stride": attempt_stride(statement.body)}
             state, initial = statement.state, statement.initial
         else:
-            reads = list(dict.fromkeys([statement.pair, *reads]))
+            reads = list(dict.fromkeys([statement.index, *reads]))
+            numbers["number"] = int(statement.index.kind == "real")
         lists = {"reads": reads, "writes": statement.outputs, "state": state, "initial": initial}
         columns = {name: self._columns(values) for name, values in lists.items()}
         kind = type(statement).__name__.upper()

@@ -22,6 +22,8 @@ _EXPRESSIONS = OPERATORS | {
     "copy": "{0}",
     "marks": "{0}",
 }
+#: From here on, more vectors at once gain more than their spilt registers cost. Measured on AVX2.
+_LONG_CHAIN = 40
 
 
 def stage(reads: Sequence[Value], operations: Sequence[Value], writes: Sequence[Value]) -> str:
@@ -59,4 +61,15 @@ def stage(reads: Sequence[Value], operations: Sequence[Value], writes: Sequence[
             lines.append(
                 f"WRITE(out{n}, {f'lanes_of({lanes})' if value.kind == 'truth' else lanes});"
             )
-    return "\n    ".join(["{", *head, "\n        ".join(["FOR_EACH_STEP {", *lines]), "}"]) + "\n}"
+    ways = "LONG_WAYS" if _longest_chain(operations) >= _LONG_CHAIN else "WAYS"
+    loop = "\n        ".join([f"FOR_EACH_STEP({ways}) {{", *lines])
+    return "\n    ".join(["{", *head, loop, "}"]) + "\n}"
+
+
+def _longest_chain(operations: Sequence[Value]) -> int:
+    """The most instructions that must each wait for the one before."""
+    lengths: dict[Value, int] = {}
+    for value in operations:
+        is_free = value.operation in ("as_bits", "as_real", "copy", "marks")
+        lengths[value] = max(lengths.get(each, 0) for each in value.inputs) + (not is_free)
+    return max(lengths.values(), default=0)
