@@ -85,6 +85,22 @@ static inline void make_guide(guided_sums *t) {
     t->guide[t->cells] = last;
 }
 
+/* Halves every sample's range in step with the others', so that their cache misses overlap. */
+static inline void narrow_together(const double *sums, const double *uniforms, double total, size_t count,
+                                   int64_t *firsts, int64_t *lasts) {
+    for (size_t wide = count; wide > count / 8;) {
+        wide = 0;
+        for (size_t i = 0; i < count; i++) {
+            const int64_t middle = (firsts[i] + lasts[i]) / 2;
+            const int64_t is_past = -(int64_t)((sums[middle] <= uniforms[i] * total) & (middle < lasts[i]));
+            firsts[i] += (middle + 1 - firsts[i]) & is_past;
+            lasts[i] -= (lasts[i] - middle) & ~is_past;
+            wide += lasts[i] - firsts[i] > 2;
+            __builtin_prefetch(sums + (firsts[i] + lasts[i]) / 2);
+        }
+    }
+}
+
 static inline void pick_replacing(const guided_sums *table, char *samples, size_t count) {
     enum { BATCH = 256 };
     const guided_sums t = *table;
@@ -99,6 +115,7 @@ static inline void pick_replacing(const guided_sums *table, char *samples, size_
             firsts[i] = entry[0], lasts[i] = entry[1];
             __builtin_prefetch(t.sums + entry[0]);
         }
+        if (t.classes > 16 * t.cells) narrow_together(t.sums, uniforms, total, part, firsts, lasts);
         for (size_t i = 0; i < part; i++) {
             const double target = uniforms[i] * total;
             int64_t found = firsts[i];

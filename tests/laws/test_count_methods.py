@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import opake.random
+from tests import reference
 from tests.laws.goodness import ulps
 from tests.reference import counts
 from tests.support.draw_table import assert_same_bits
@@ -134,7 +135,7 @@ def test_the_hat_lies_above_the_law_and_the_squeeze_below(p):
 
 
 def assert_equals_the_reference(each_isa, draw, dtype, count, **parameters):
-    expected = counts.DRAWS[draw](3, 0, np.arange(count), dtype, **parameters)
+    expected = getattr(reference, draw)(3, 0, np.arange(count), dtype, **parameters)
     for _ in each_isa():
         actual = getattr(opake.random, draw)(opake.random.key(3), count, dtype=dtype, **parameters)
         assert_same_bits(actual, expected)

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.object cimport Py_TYPE
 
-from opake.generator._bounded cimport shuffle_if_simple, usual_integers
+from opake.generator._bounded cimport shuffle_if_simple, usual_choice, usual_integers
 from opake.generator._calls cimport Calls, exponentiated
 from opake.generator._philox cimport Philox4x32
 
@@ -302,7 +302,8 @@ class RandomState(NumpyRandomState):
         source = philox_in(self)
         if source is None:
             return numpys(self, "choice", a, size, replace, p)
-        return _rules.choice(Generator(source), a, size, replace, p)
+        drawn = usual_choice(source, a, size) if LONG_IS_WIDE and replace is True and p is None else None
+        return _rules.choice(Generator(source), a, size, replace, p) if drawn is None else drawn
 
     def shuffle(self, x):
         source = philox_in(self)
@@ -313,7 +314,10 @@ class RandomState(NumpyRandomState):
 
     def permutation(self, x):
         source = philox_in(self)
-        return numpys(self, "permutation", x) if source is None else _rules.permutation(Generator(source), x)
+        if source is None:
+            return numpys(self, "permutation", x)
+        generator = Generator(source)
+        return generator.permutation(x) if LONG_IS_WIDE and type(x) is int else _rules.permutation(generator, x)
 
 
 for name, method in vars(RandomState).items():

@@ -287,3 +287,13 @@ def sample(Philox4x32 source not None, uint64_t population, uint64_t count):
         PyErr_CheckSignals()
     deal_sparsely(&place, &deck, count)
     return first
+
+
+cdef usual_choice(Philox4x32 source, a, size):
+    """Equally likely items, with replacement. None leaves the call to the general code."""
+    if type(a) is int:
+        return usual_integers(source, a, None, size, int, False)
+    if type(a) is not np.ndarray or a.ndim != 1 or not (size is None or type(size) is int):
+        return None
+    picks = usual_integers(source, len(a), None, size, int, False) if a.dtype.kind != "O" else None
+    return None if picks is None else a[picks]

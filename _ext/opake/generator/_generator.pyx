@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from opake.generator._bounded cimport next_bytes, shuffle_if_simple, usual_integers
+from opake.generator._bounded cimport next_bytes, shuffle_if_simple, usual_choice, usual_integers
 from opake.generator._calls cimport Calls, exponentiated, philox_of
 
 from functools import partial
@@ -297,8 +297,8 @@ class Generator(NumpyGenerator):
             return _on_gpu.choice(source, on_host, a, size, replace, p, axis, device)
         if source is None:
             return numpys.call(self, "choice", a, size, replace, p, axis, shuffle)
-        if type(a) is int and replace is True and p is None:
-            drawn = usual_integers(source, a, None, size, int, False)
+        if replace is True and p is None and type(axis) is int and axis == 0:
+            drawn = usual_choice(source, a, size)
             if drawn is not None:
                 return drawn
         return _choice.choice(source, partial(Generator.random, self), a, size, replace, p, axis)
