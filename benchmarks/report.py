@@ -1,5 +1,6 @@
 """Turns measured rows into Markdown tables."""
 
+import textwrap
 from typing import Any
 
 Row = dict[str, Any]
@@ -107,7 +108,7 @@ def summary(results: dict[str, Any]) -> str:
     names = {name for name, _, _ in SUMMARY}
     shown = [each for each in results.values() if any(r["name"] in names for r in each["rows"])]
     setups = dict.fromkeys(_setup(group["machine"]) for group in shown)
-    lines = [f"Measured on {'; and '.join(setups)}.", ""]
+    lines = [textwrap.fill(f"Measured on {'; and '.join(setups)}.", 120), ""]
     lines += [f"| Job | Nanoseconds | Peer | Speed-up on {' | On '.join(isas)} |"]
     lines += [f"|---|--:|---|{'--:|' * len(isas)}"]
     for name, title, peer in SUMMARY:

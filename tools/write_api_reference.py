@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from collections import Counter, defaultdict
 from pathlib import Path
 from types import ModuleType
@@ -44,7 +45,8 @@ def _list(entries: list[Entry]) -> str:
     lines = []
     for names, kind, meaning in entries:
         label = f"`{names}`" + (f" ({_markdown(kind)})" if kind else "")
-        lines.append(f"- {label}{': ' if meaning else ''}{_markdown(meaning)}")
+        item = f"- {label}{': ' if meaning else ''}{_markdown(meaning)}"
+        lines += textwrap.wrap(item, 120, subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join(lines)
 
 
