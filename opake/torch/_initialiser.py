@@ -107,10 +107,13 @@ def _takes_no_argument(function: Callable[..., Any]) -> bool:
 
 def _tensors_of(model: nn.Module) -> dict[str, Tensor]:
     named = itertools.chain(model.named_parameters(), model.named_buffers())
-    return {unwrapped(path): tensor for path, tensor in named}
+    return {unwrapped(path): tensor for path, tensor in named if tensor.layout == torch.strided}
 
 
-def _storage(tensor: Tensor) -> torch.UntypedStorage:
+def _storage(tensor: Tensor) -> object:
+    """What a tensor and its views have in common. A sparse one has no storage."""
+    if tensor.layout != torch.strided:
+        return tensor
     return (tensor._local_tensor if isinstance(tensor, DTensor) else tensor).untyped_storage()
 
 

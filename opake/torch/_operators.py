@@ -25,11 +25,12 @@ torch.library.register_vmap(_snapshot, lambda _, dims, x: (_snapshot(x), dims[0]
 _choose_saved = partitioners.choose_saved_values_set
 
 
-def _choose_snapshots_too(graph: Any, node_info: Any, memory_budget: float = 1) -> Any:
+def _choose_snapshots_too(graph: Any, node_info: Any, *args: Any, **kwargs: Any) -> Any:
     """With no memory budget, the compiler saves only the inputs, whatever a node asks for."""
-    saved = _choose_saved(graph, node_info, memory_budget)
-    snapshots = [node for node in node_info.required_fw_nodes if node.target is _snapshot]
-    return [*saved, *snapshots] if memory_budget == 0 else saved
+    saved = _choose_saved(graph, node_info, *args, **kwargs)
+    if kwargs.get("memory_budget") != 0:
+        return saved
+    return [*saved, *[node for node in node_info.required_fw_nodes if node.target is _snapshot]]
 
 
 partitioners.choose_saved_values_set = _choose_snapshots_too  # type: ignore[assignment]

@@ -24,8 +24,10 @@ def wrap_checkpointing() -> None:
     reentrant.forward = staticmethod(functools.partial(_forward, reentrant.forward))
 
 
-def _start_frame(frame: Any, start: Function, recompute: Function, *args: Any) -> None:
-    start(frame, recompute if thread.state is None else _replaying(recompute), *args)
+def _start_frame(
+    frame: Any, start: Function, recompute: Function, *args: Any, **kwargs: Any
+) -> None:
+    start(frame, recompute if thread.state is None else _replaying(recompute), *args, **kwargs)
 
 
 def _forward(forward: Function, context: Any, function: Function, *args: Any) -> Any:

@@ -122,6 +122,13 @@ def test_a_rule_may_use_torch_s_draws():
     assert np.array_equal(layer.weight.detach(), specified("weight", (5, 6), 1))
 
 
+def test_a_sparse_buffer_is_left_alone():
+    layer = nn.Linear(3, 3, bias=False)
+    layer.register_buffer("graph", torch.eye(3).to_sparse())
+    init_(layer, KEY, using=lambda: layer.weight.copy_(layer.graph @ torch.randn(3, 3)))
+    assert np.array_equal(layer.weight.detach(), specified("weight", (3, 3), 1))
+
+
 def copied(layer):
     layer.weight.copy_(2 * torch.randn(layer.weight.shape))
 
