@@ -1,6 +1,7 @@
 """The ``ai.opake`` nodes that stand for `opake.torch`'s operators in an export."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -23,22 +24,24 @@ class Nodes(TorchFunctionMode):
     @contextlib.contextmanager
     def around(self, module: torch.nn.Module) -> Iterator[None]:
         """The exporter's own modes must lie outside this one, so the module's call enters it."""
+        forward, is_own = module.forward, "forward" in vars(module)
 
-        def enter(*_: Any) -> None:
-            self.__enter__()  # type: ignore[no-untyped-call]
+        # Hooks would not do, since the exporter skips them after an error.
+        @functools.wraps(forward)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return forward(*args, **kwargs)
 
-        def leave(*_: Any) -> None:
-            self.__exit__(None, None, None)  # type: ignore[no-untyped-call]
-
-        with (
-            module.register_forward_pre_hook(enter),
-            module.register_forward_hook(leave, always_call=True),
-        ):
-            try:
-                yield
-            except torch.onnx.OnnxExporterError as error:  # It buries the cause in a long report.
-                cause = self._refusal or error.__cause__
-                raise (cause if isinstance(cause, ConfigurationError) else error) from None
+        module.forward = watched
+        try:
+            yield
+        except torch.onnx.OnnxExporterError as error:  # It buries the cause in a long report.
+            cause = self._refusal or error.__cause__
+            raise (cause if isinstance(cause, ConfigurationError) else error) from None
+        finally:
+            del module.forward
+            if is_own:
+                module.forward = forward
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in (torch.poisson, torch.binomial, torch.randperm):  # ONNX has no such nodes.

@@ -90,7 +90,9 @@ def test_a_keyed_model_keeps_its_noise():
 )
 def test_any_other_draw_is_named(draw, words):
     with pytest.raises(ConfigurationError, match=words):
-        from_torch(Calls(draw).eval(), (torch.ones(3), torch.tensor(0)))
+        from_torch(module := Calls(draw).eval(), (torch.ones(3), torch.tensor(0)))
+    assert not torch.overrides._get_current_function_mode_stack()
+    assert "forward" not in vars(module)
 
 
 def test_dropout_that_is_off_is_no_draw():
