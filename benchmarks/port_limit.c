@@ -25,6 +25,6 @@ void issue_instructions(const philox_round_keys *key, size_t words) {
     block_lanes x = {lane_numbers(), lane_numbers(), lane_numbers(), lane_numbers()};
     for (size_t done = 0; done < words; done += 4 * LANES) {
         EACH(PHILOX_ROUNDS - 1) use(one_round(key, 0, x = unknown(x)));
-        use(transpose((block_lanes){x.c0, turn(x.c1), x.c2, turn(x.c3)}));
+        use(transpose((block_lanes){x.c0, x.c1, turn(x.c2), turn(x.c3)}));
     }
 }

@@ -39,8 +39,8 @@ INLINE block_lanes one_round(const philox_round_keys *restrict key, int r, block
                          high_p ^ settled(x.c3 ^ key->round[r][1]), low_p};
 }
 
-/* c1 and c3 arrive in turned order, to meet the high products. Each round then trades the two
- * orders, so after an even number c0 and c2 are straight again. */
+/* c2 and c3 stay in turned order. A round's products cross between the halves of the block and turn
+ * as they do, so each arrives in the order of the word that it meets. */
 INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, const int ways,
                     transform_id transform, void *restrict out, wanted_memory wanted, size_t done) {
     _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(ways) {
@@ -48,7 +48,7 @@ INLINE void encrypt(const philox_round_keys *restrict key, block_lanes *x, const
         x[k] = one_round(key, r, x[k]);
     }
     EACH(ways) {
-        block_lanes y = transpose((block_lanes){x[k].c0, turn(x[k].c1), x[k].c2, turn(x[k].c3)});
+        block_lanes y = transpose((block_lanes){x[k].c0, x[k].c1, turn(x[k].c2), turn(x[k].c3)});
         char *step = (char *)out + 16 * done;
         store(step, 4 * k, finished(transform, y.c0));
         store(step, 4 * k + 1, finished(transform, y.c1));
@@ -92,7 +92,7 @@ INLINE void gather_step(const philox_round_keys *restrict key, const block_count
     block_lanes x[PHILOX_WAYS];
     EACH(ways) {
         x[k] = counter_lanes(at + done + k * LANES);
-        x[k].c1 = turn(x[k].c1);
+        x[k].c2 = turn(x[k].c2);
         x[k].c3 = turn(x[k].c3);
     }
     encrypt(key, x, ways, BITS_32, words, wanted, done);
@@ -124,13 +124,13 @@ INLINE void some_pairs(const philox_round_keys *restrict key, uint64_t origin, c
         const u64v i = column_vector(indices, at, 1), j = column_vector(indices, at + 1, 1);
         const u32v a = (u32v)(origin + (i >> 1)), b = (u32v)(origin + (j >> 1));
         const u32v c = (u32v)column_vector(offsets, at, 0), d = (u32v)column_vector(offsets, at + 1, 0);
-        x[k] = (block_lanes){evens32(a, b), turn(odds32(a, b)), evens32(c, d), turn(odds32(c, d))};
+        x[k] = (block_lanes){evens32(a, b), odds32(a, b), turn(evens32(c, d)), turn(odds32(c, d))};
         is_odd[k] = evens32((u32v)i, (u32v)j) << 31;
     }
     _Pragma("GCC unroll 10") for (int r = 0; r < PHILOX_ROUNDS; r++) EACH(ways) x[k] = one_round(key, r, x[k]);
     EACH(ways) {
-        const u32v first = (u32v)choose32(is_odd[k], (f32v)x[k].c2, (f32v)x[k].c0);
-        const u32v second = (u32v)choose32(is_odd[k], (f32v)turn(x[k].c3), (f32v)turn(x[k].c1));
+        const u32v first = (u32v)choose32(is_odd[k], (f32v)turn(x[k].c2), (f32v)x[k].c0);
+        const u32v second = (u32v)choose32(is_odd[k], (f32v)turn(x[k].c3), (f32v)x[k].c1);
         store(pairs, 2 * (n + k), zip_low32(first, second));
         store(pairs, 2 * (n + k) + 1, zip_high32(first, second));
     }

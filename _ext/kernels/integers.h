@@ -56,7 +56,7 @@ TRANSFORM(integers_32) {
     for (size_t n = 0; n * LANES < count; n++) {
         u32v word = load(words, n), span = load(second, n) + 1, high, low;
         multiply_wide(word, span, &high, &low);
-        doubtful |= (u32v)(low < span);
+        doubtful |= (u32v)(turn(low) < span);
         /* A span of 2^32 wraps to 0, and keeps the whole word. */
         store(out, n, load(first, n) + (turn(high) | (word & (u32v)(span == 0))));
     }

@@ -24,13 +24,15 @@ INLINE u32v rotate_left(u32v a, int bits) {
 
 INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
 
-/* One shuffle gathers the high halves if lanes 1 and 2 may trade places. */
+/* On Intel, a shift would compete with the multiplies for their ports. */
+INLINE u64v odds_twice(u32v a) { return (u64v)(u32v){a[1], a[1], a[3], a[3], a[5], a[5], a[7], a[7]}; }
+
+/* One shuffle gathers each half of the products, if lanes 1 and 2 may trade places. */
 INLINE void multiply_wide(u32v a, u32v b, u32v *high, u32v *low) {
-    u32v odd_b = {b[1], b[1], b[3], b[3], b[5], b[5], b[7], b[7]}; /* free for a constant */
     u64v even = multiply_low64((u64v)a, (u64v)b);
-    u64v odd = multiply_low64((u64v)a >> 32, (u64v)odd_b);
+    u64v odd = multiply_low64(odds_twice(a), odds_twice(b));
     *high = odds32((u32v)even, (u32v)odd);
-    *low = a * b;
+    *low = evens32((u32v)even, (u32v)odd);
 }
 INLINE u32v turn(u32v a) { return (u32v)_mm256_shuffle_epi32((__m256i)a, 0xD8); }
 

@@ -3,7 +3,7 @@
  * Arithmetic, shifts and comparisons are C operators (GCC and clang vector extensions). Each
  * instruction set's header adds the few operations that have no operator:
  *
- *   multiply_wide    32 x 32 bit products; `high` comes back in turned lane order
+ *   multiply_wide    32 x 32 bit products; both halves come back in turned lane order
  *   turn             that lane order, which is its own inverse
  *   multiply_low64   products of the low halves of 64-bit lanes
  *   zip_*, evens32, odds32   shuffles within each 16-byte group
