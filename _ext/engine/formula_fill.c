@@ -23,21 +23,23 @@ static frame read_batch(machine *m, cursor *c, int64_t count, column offsets) {
     const int64_t *stride = job->axes[job->axis_count - 1].stride;
     const bool is_run = stride[INDEX] == 1 && stride[OFFSET] == 0 && count <= left_in_row(c, job);
     const int tracks = OPERAND + job->recipe->operand_count;
-    uint64_t *values[TRACK_COUNT], *indices = take_room(m, count);
-    for (int t = OFFSET; t < tracks; t++) values[t] = is_array(job, t) ? take_room(m, count) : NULL;
+    uint64_t *copies[TRACK_COUNT] = {0}, *indices = take_room(m, count);
+    for (int t = OFFSET; t < tracks; t++) {
+        if (!is_array(job, t)) continue;
+        uint64_t *data = column_in_place(job, c, t, count);
+        if (!data) data = copies[t] = take_room(m, count);
+        *(t == OFFSET ? &offsets : &m->columns[t - OPERAND]) = (column){data, SIZE_MAX};
+    }
     for (int64_t filled = 0, part; filled < count; filled += part) {
         part = smaller(count - filled, left_in_row(c, job));
         const uint64_t start = c->at[INDEX], step = stride[INDEX];
         for (int64_t i = 0; i < (is_run ? 1 : part); i++) indices[filled + i] = start + i * step;
         for (int t = OFFSET; t < tracks; t++)
-            if (values[t]) read_track(job, t, c->at[t], part, values[t] + filled);
+            if (copies[t]) read_track(job, t, c->at[t], part, copies[t] + filled);
         cursor_step(c, job, part);
     }
-    for (int t = OFFSET; t < tracks; t++) {
-        if (!values[t]) continue;
-        pad_group(values[t], count);
-        *(t == OFFSET ? &offsets : &m->columns[t - OPERAND]) = (column){values[t], SIZE_MAX};
-    }
+    for (int t = OFFSET; t < tracks; t++)
+        if (copies[t]) pad_group(copies[t], count);
     return (frame){count, is_run, {indices, SIZE_MAX}, offsets, 0};
 }
 

@@ -87,11 +87,14 @@ static inline void apply_stage(const kernel_table *kernels, int number, size_t c
     if (wide < count) kernels->narrow_stages[number](wide, count, in, out);
 }
 
+static inline bool is_read_as_real(const fill_job *job, int track) {
+    return track >= OPERAND && job->recipe->is_real[track - OPERAND];
+}
+
 /* Reads `count` items along the innermost axis, from the address `at` on. */
 static inline void read_track(const fill_job *job, int track, uint64_t at, size_t count,
                               uint64_t *values) {
-    const bool as_reals = track >= OPERAND && job->recipe->is_real[track - OPERAND];
-    job->kernels->read_items(job->format[track], as_reals, (const char *)(uintptr_t)at,
+    job->kernels->read_items(job->format[track], is_read_as_real(job, track), (const char *)(uintptr_t)at,
                              job->axes[job->axis_count - 1].stride[track], count, values);
 }
 
@@ -138,4 +141,13 @@ static inline void cursor_step(cursor *c, const fill_job *job, int64_t count) {
         advance(c->at, job->axes[a].stride, -c->position[a]);
         c->position[a] = 0;
     }
+}
+
+/* The next `count` items of an array, if they can serve as a column where they lie, or else NULL. */
+static inline uint64_t *column_in_place(const fill_job *job, const cursor *c, int track, int64_t count) {
+    const item_format format = job->format[track];
+    const bool is_ready = format.size == 8 && !format.swapped && (format.kind == 'f') == is_read_as_real(job, track);
+    const bool is_dense = job->axes[job->axis_count - 1].stride[track] == 8 && c->at[track] % 8 == 0;
+    const bool fits = count % GROUP == 0 && count <= left_in_row(c, job);
+    return is_ready && is_dense && fits ? (uint64_t *)(uintptr_t)c->at[track] : NULL;
 }

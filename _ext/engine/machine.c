@@ -137,9 +137,18 @@ static void run_some(machine *m, const formula_step *step, const frame *f, const
     m->free = before;
 }
 
+/* Elements with parameters of their own often still go the same way. */
+static bool are_unanimous(const machine *m, column marks, size_t count) {
+    const uint8_t *bytes = (const uint8_t *)marks.data;
+    const int length = m->kernels->vector_length;
+    if (!marks.mask) return true;
+    return (bytes[0] == 0 || bytes[0] == (1 << length) - 1) && memcmp(bytes, bytes + 1, (count - 1) >> __builtin_ctz(length)) == 0;
+}
+
 static void run_branch(machine *m, const formula_step *step, const frame *f) {
     const column marks = m->columns[step->marks];
-    if (!marks.mask) return run_some(m, step, f, NULL, *(uint8_t *)marks.data & 1 ? f->count : 0);
+    if (are_unanimous(m, marks, f->count))
+        return run_some(m, step, f, NULL, *(uint8_t *)marks.data & 1 ? f->count : 0);
     place *places = (place *)take_room(m, f->count / 4);
     run_some(m, step, f, places, list_marked(m, marks, f->count, places));
 }

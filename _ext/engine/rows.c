@@ -28,9 +28,13 @@ void close_rows(row_tile *t) {
     free_machine(t->machines[1]);
 }
 
+static void count_up(uint64_t start, int64_t step, int64_t count, uint64_t *values) {
+    for (int64_t r = 0; r < count; r++, start += step) values[r] = start;
+}
+
 static void read_for_rows(const row_tile *t, int track, int64_t count, uint64_t *values) {
     if (is_array(t->job, track)) read_track(t->job, track, t->reader.at[track], count, values);
-    else for (int64_t r = 0; r < count; r++) values[r] = t->reader.at[track];
+    else count_up(t->reader.at[track], 0, count, values);
 }
 
 void read_rows(row_tile *t, int64_t left) {
@@ -40,10 +44,8 @@ void read_rows(row_tile *t, int64_t left) {
     t->rows = smaller(left, t->most_rows);
     for (int64_t done = 0, part; done < t->rows; done += part) {
         part = smaller(t->rows - done, left_in_row(&t->reader, job));
-        for (int64_t r = 0; r < part; r++) {
-            t->indices[done + r] = t->reader.at[INDEX] + (uint64_t)r * stride[INDEX];
-            t->vectors[done + r] = t->reader.at[vector] + (uint64_t)r * stride[vector];
-        }
+        count_up(t->reader.at[INDEX], stride[INDEX], part, t->indices + done);
+        count_up(t->reader.at[vector], stride[vector], part, t->vectors + done);
         read_for_rows(t, OFFSET, part, t->offsets + done);
         if (vector > OPERAND) read_for_rows(t, OPERAND, part, t->counts + done);
         cursor_step(&t->reader, job, part);

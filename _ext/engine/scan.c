@@ -19,10 +19,15 @@ static void scan_start(scan *s, const fill_job *job, int64_t begin) {
 }
 
 static void scan_batch(scan *s, const fill_job *job, int64_t count, int stage) {
+    const int tracks = OPERAND + job->recipe->operand_count;
+    for (int t = OFFSET; t < tracks; t++) {
+        uint64_t *data = column_in_place(job, &s->cursor, t, count);
+        s->tracks[t].data = data ? data : s->values[t - OFFSET];
+    }
     for (int64_t filled = 0, part; filled < count; filled += part) {
         part = smaller(count - filled, left_in_row(&s->cursor, job));
-        for (int t = OFFSET; t < OPERAND + job->recipe->operand_count; t++) {
-            if (!is_array(job, t)) continue;
+        for (int t = OFFSET; t < tracks; t++) {
+            if (!is_array(job, t) || s->tracks[t].data != s->values[t - OFFSET]) continue;
             read_track(job, t, s->cursor.at[t], part, s->tracks[t].data + filled);
             if (filled + part == count) pad_group(s->tracks[t].data, count);
         }
@@ -98,10 +103,10 @@ void convert_operands(const fill_job *job, int64_t count, int number, int size, 
     float_mode mode = enter_ieee_mode();
     scan s;
     scan_start(&s, job, 0);
-    const uint64_t *values = stage != NO_STAGE ? s.outputs[number]
-                                               : s.tracks[number < 0 ? OFFSET : OPERAND + number].data;
+    const column *own = &s.tracks[number < 0 ? OFFSET : OPERAND + number];
     for (int64_t part; (part = smaller(count, SCAN_BATCH)) > 0; count -= part, to += part * size) {
         scan_batch(&s, job, part, stage);
+        const uint64_t *values = stage != NO_STAGE ? s.outputs[number] : own->data;
         job->kernels->write_items((item_format){'u', size, false}, false, values, part, to, size);
     }
     leave_ieee_mode(mode);

@@ -2,6 +2,13 @@
 
 #include "rows.h"
 
+/* With this many rows in a tile, a set-up for each class costs less than one for each element. */
+enum { MANY_ROWS = 256 };
+
+static bool are_all_equal(const uint64_t *values, int64_t count) {
+    return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+}
+
 static bool is_one_run(const row_tile *t) {
     bool joined = true;
     for (int64_t r = 1; r < t->rows; r++)
@@ -25,8 +32,18 @@ static void draw_masses(row_tile *t, column parameters, uint64_t *masses) {
     }
 }
 
-static bool are_all_equal(const uint64_t *values, int64_t count) {
-    return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+/* When all rows have the same parameters, a class's masses share their set-up and most branches. */
+static void draw_masses_by_class(row_tile *t, uint64_t *parameters, uint64_t *masses) {
+    const int64_t rows = t->rows, classes = t->classes->length;
+    uint64_t *indices = t->lists[0], *offsets = t->lists[1], *own = t->lists[2];
+    memcpy(offsets, t->offsets, rows * sizeof *offsets);
+    pad_group(offsets, rows);
+    const frame f = {rows, false, {indices, SIZE_MAX}, {offsets, are_all_equal(offsets, rows) ? 0 : SIZE_MAX}, 0};
+    for (int64_t c = 0; c < classes; c++) {
+        for (int64_t r = 0; r < rows; r++) indices[r] = t->indices[r] + c;
+        draw_part(t, 0, &f, &(column){parameters + c, 0}, own);
+        for (int64_t r = 0; r < rows; r++) masses[r * classes + c] = own[r];
+    }
 }
 
 /* In a row with no negative mass, the largest is given as 0, which leaves the masses as they are. */
@@ -74,7 +91,8 @@ bool fill_shares(const fill_job *job, int64_t begin, int64_t end) {
         if (rows_differ(job) || row == begin) read_vectors(&t, t.rows, (real *)parameters);
         if (is_interrupted(job->interruption, 0)) break;
         const bool is_symmetric = !rows_differ(job) && are_all_equal(parameters, t.classes->length);
-        draw_masses(&t, (column){parameters, is_symmetric ? 0 : SIZE_MAX}, masses);
+        if (!rows_differ(job) && !is_symmetric && t.rows >= MANY_ROWS) draw_masses_by_class(&t, parameters, masses);
+        else draw_masses(&t, (column){parameters, is_symmetric ? 0 : SIZE_MAX}, masses);
         if (is_interrupted(job->interruption, 0)) break;
         uint64_t signs = 0;
         for (int64_t i = 0; i < t.rows * t.classes->length; i++) signs |= masses[i];

@@ -19,14 +19,12 @@ INLINE f32v top_bits(u32v words, int bits) {
 
 INLINE f32v unit32(u32v words, int bits) { return top_bits(words, bits) * (1.0f / (1 << bits)); }
 
-/* In a 64-bit lane, a pair's first word is the low half. */
+/* In a 64-bit lane, a pair's first word is the low half. The fine part's last bit is the added half
+ * step. Taking both bases from the coarse part is exact, so only the sum rounds. */
 INLINE f64v open_unit64(u64v pairs) {
-    f64v coarse = fraction_of64(0x1p20, pairs & UINT32_MAX) - 0x1p20;
-    f64v fine = fraction_of64(0x1p-12, pairs >> 32) - (0x1p-12 - 0x1p-65);
-    return coarse + fine;
+    f64v coarse = fraction_of64(0x1p20, pairs & UINT32_MAX) - (0x1p20 + 0x1p-13);
+    return coarse + fraction_of64(0x1.0000000000001p-13, pairs >> 31);
 }
-
-INLINE u64v first_word_high(u64v pairs) { return pairs << 32 | pairs >> 32; }
 
 INLINE f64v unit64(u64v pairs) {
     /* Taking both bases from the coarse part is exact, and so is the sum. */
@@ -110,7 +108,7 @@ TRANSFORM(normal_64) {
     u64v angle[BATCH_VECTORS / 2];
     for (size_t n = 0; n < pairs; n++) {
         u32v front = load(words, 2 * n), back = load(words, 2 * n + 1);
-        angle[n] = first_word_high((u64v)zip_high64(front, back));
+        angle[n] = swap_halves((u64v)zip_high64(front, back));
         u[n] = reduce64(open_unit64((u64v)zip_low64(front, back)));
     }
     IN_LONG_STEPS(pairs, normal_step, u, angle, first, second, out);

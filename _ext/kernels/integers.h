@@ -8,7 +8,7 @@ TRANSFORM(bits_32) {
 
 TRANSFORM(bits_64) {
     for (size_t n = 0; n * LANES < 2 * count; n++)
-        store(out, n, (u32v)first_word_high((u64v)load(words, n)));
+        store(out, n, (u32v)swap_halves((u64v)load(words, n)));
     return false;
 }
 
@@ -61,6 +61,11 @@ TRANSFORM(integers_32) {
         store(out, n, load(first, n) + (turn(high) | (word & (u32v)(span == 0))));
     }
     return any(doubtful);
+}
+
+/* For a span that is a power of two, Lemire's method keeps a word's top bits and never rejects. */
+static void top_bits_as_bytes(const void *restrict in, size_t count, int bits, uint8_t low, void *restrict out) {
+    NARROW(uint8_t, low + (x >> (32 - bits)))
 }
 
 TRANSFORM(integers_64) {

@@ -140,6 +140,7 @@ typedef struct {
     transform_kernel *transform[TRANSFORM_COUNT]; /* NULL for the private ones */
     convert_kernel *narrow[STORAGE_COUNT];
     convert_kernel *widen[STORAGE_COUNT];
+    void (*top_bits_as_bytes)(const void *words, size_t count, int bits, uint8_t low, void *out);
     void (*feistel)(const feistel_network *network, size_t count, uint64_t *values);
     void (*exponentiate)(size_t count, double lowest, double *values);
     /* kernels/logits.h explains these. */

@@ -41,6 +41,7 @@
             [AS_FLOAT16] = widen_float16,          \
             [AS_BFLOAT16] = widen_bfloat16,        \
         },                                         \
+        .top_bits_as_bytes = top_bits_as_bytes,    \
         .feistel = feistel,                        \
         .exponentiate = exponentiate,              \
         .largest_of = largest_of,                  \

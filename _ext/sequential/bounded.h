@@ -163,6 +163,11 @@ static inline void draw_integers(word_place *p, uint64_t low, uint64_t range, in
         const size_t read = vectors ? in_groups(part) : part;
         const uint32_t *words = words_on_plane(p, 0, read, &room, contiguous_from((uintptr_t)out));
         char *to = part == BATCH_WORDS ? out : (char *)&narrowed;
+        if (vectors && size == 1 && never_rejects && range) {
+            p->kernels->top_bits_as_bytes(words, part, __builtin_ctzll(range + 1), (uint8_t)low, to);
+            if (to != out) memcpy(out, to, part);
+            continue;
+        }
         if (vectors && (!transform(words, part, &lows, &ranges, size < 4 ? (char *)&values : to) || never_rejects)) {
             if (size < 4) p->kernels->narrow[size == 2 ? AS_LOW_16 : AS_LOW_8](&values, part, to);
             if (to != out) memcpy(out, to, part * size);

@@ -22,6 +22,8 @@ INLINE u32v rotate_left(u32v a, int bits) {
     return (u32v)_mm256_shuffle_epi8((__m256i)a, (__m256i)(bytes << bits | bytes >> (32 - bits)));
 }
 
+INLINE u64v swap_halves(u64v a) { return (u64v)_mm256_shuffle_epi32((__m256i)a, 0xB1); }
+
 INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
 
 /* On Intel, a shift would compete with the multiplies for their ports. */

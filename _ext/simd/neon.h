@@ -27,6 +27,8 @@ INLINE u32v rotate_left(u32v a, int bits) {
     }
 }
 
+INLINE u64v swap_halves(u64v a) { return (u64v)vrev64q_u32((u32v)a); }
+
 INLINE u64v multiply_low64(u64v a, u64v b) {
     return (u64v)vmull_u32(vmovn_u64((uint64x2_t)a), vmovn_u64((uint64x2_t)b));
 }

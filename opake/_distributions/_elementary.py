@@ -14,12 +14,18 @@ SMALLEST_NORMAL = 2.0**-1022
 _ROOT_HALF_BITS = bits_of(math.sqrt(0.5))
 
 
+def polynomials(x: Value, *coefficients: Sequence[float]) -> list[Value]:
+    """Horner's rule, lowest power first. The steps take turns, so that a processor overlaps them."""
+    totals = [x.like(each[-1]) for each in coefficients]
+    for power in reversed(range(max(map(len, coefficients)) - 1)):
+        for n, each in enumerate(coefficients):
+            if power < len(each) - 1:
+                totals[n] = totals[n] * x + each[power]
+    return totals
+
+
 def polynomial(coefficients: Sequence[float], x: Value) -> Value:
-    """Horner's rule. The coefficients come lowest power first."""
-    total = x.like(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = total * x + coefficient
-    return total
+    return polynomials(x, coefficients)[0]
 
 
 def fraction_of(base: float, bits: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from opake._core.coefficients import LN2_PARTS, LOG2_E, from_hex
 from opake._core.formula import Value
-from opake._distributions._elementary import ROUNDER, polynomial
+from opake._distributions._elementary import ROUNDER, polynomials
 from opake._distributions._two_sided import sharp_log
 
 _SINH = from_hex("""
@@ -21,7 +21,8 @@ def _halved_exp(x: Value) -> tuple[Value, Value]:
     r = (x - n * LN2_PARTS[0]) - n * LN2_PARTS[1]
     z = r * r
     power = (shifted.as_bits() + 1022 << 52).as_real()
-    return power, power * (r + z * (polynomial(_COSH, z) + r * polynomial(_SINH, z)))
+    even, odd = polynomials(z, _COSH, _SINH)
+    return power, power * (r + z * (even + r * odd))
 
 
 def unguarded_expm1(x: Value) -> Value:

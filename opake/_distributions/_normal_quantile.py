@@ -6,7 +6,7 @@ Box-Muller would tie two elements together. The pair's low SPARE_BITS bits are l
 from opake._core.coefficients import from_hex
 from opake._core.control import replaced_if
 from opake._core.formula import Value
-from opake._distributions._elementary import fraction_of, polynomial, unguarded_log
+from opake._distributions._elementary import fraction_of, polynomials, unguarded_log
 from opake._distributions._rounding import SIGN
 
 SPARE_BITS = 11
@@ -34,14 +34,14 @@ _TAIL_D = from_hex("""
 
 def central_quantile(p: Value) -> Value:
     """The number that a standard normal exceeds with chance `p`, from 1/64 to 63/64."""
-    t = p * (1 - p)
-    return (0.5 - p) * polynomial(_CENTRE_N, t) / polynomial(_CENTRE_D, t)
+    numerator, denominator = polynomials(p * (1 - p), _CENTRE_N, _CENTRE_D)
+    return (0.5 - p) * numerator / denominator
 
 
 def tail_quantile(minus_log_p: Value) -> Value:
     """The same for `p` from 2**-54 to 1/64."""
-    x = minus_log_p.sqrt() - 2
-    return polynomial(_TAIL_N, x) / polynomial(_TAIL_D, x)
+    numerator, denominator = polynomials(minus_log_p.sqrt() - 2, _TAIL_N, _TAIL_D)
+    return numerator / denominator
 
 
 def central_normal(pair: Value) -> tuple[Value, Value]:

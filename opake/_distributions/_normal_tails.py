@@ -2,7 +2,7 @@
 
 from opake._core.coefficients import from_hex
 from opake._core.formula import Value
-from opake._distributions._elementary import exp, polynomial, unguarded_log
+from opake._distributions._elementary import exp, polynomials, unguarded_log
 
 _MILLS_N = from_hex("""
     0x1p-1 0x1.5582560358e8fp-1 0x1.c611fbd6cff0ap-2 0x1.7b34445bc4389p-3 0x1.ad72421f1278fp-5
@@ -28,10 +28,12 @@ _FAR_D = from_hex("""
 def tail_chance(x: Value) -> Value:
     """The chance that a standard normal exceeds ``|x|``. Past 13, it stays at 6e-39."""
     x = abs(x).at_most(13)
-    return exp(-0.5 * (x * x)) * (polynomial(_MILLS_N, x) / polynomial(_MILLS_D, x))
+    numerator, denominator = polynomials(x, _MILLS_N, _MILLS_D)
+    return exp(-0.5 * (x * x)) * (numerator / denominator)
 
 
 def far_quantile(p: Value) -> Value:
     """The number that a standard normal exceeds with chance `p`, from 2**-77 to 1/64."""
     x = (-unguarded_log(p)).sqrt() - 2
-    return polynomial(_FAR_N, x) / polynomial(_FAR_D, x)
+    numerator, denominator = polynomials(x, _FAR_N, _FAR_D)
+    return numerator / denominator

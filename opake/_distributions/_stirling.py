@@ -6,7 +6,7 @@ For a whole `x` of at least 1, a Poisson of mean `m` equals `x` with chance
 
 from opake._core.coefficients import from_hex
 from opake._core.formula import Value
-from opake._distributions._elementary import log1p_minus_x, polynomial
+from opake._distributions._elementary import log1p_minus_x, polynomials
 
 _STIRLING_N = from_hex("""
     0x1.5555555555552p-4 0x1.362dd945b54aap-1 0x1.0ffe8f82d6727p+0 0x1.ce76e98b8f429p-2
@@ -21,7 +21,8 @@ def stirling_remainder(x: Value) -> Value:
     """``ln(x!) - ln(sqrt(2 * pi * x) * (x / e)**x)``, for a whole `x` of at least 1."""
     inverse = 1 / x
     square = inverse * inverse
-    return inverse * polynomial(_STIRLING_N, square) / polynomial(_STIRLING_D, square)
+    numerator, denominator = polynomials(square, _STIRLING_N, _STIRLING_D)
+    return inverse * numerator / denominator
 
 
 def deviance(x: Value, excess: Value) -> Value:

@@ -7,6 +7,7 @@ from opake._core.formula import Value, choose
 from opake._distributions._elementary import (
     SMALLEST_NORMAL,
     exp,
+    fraction_of,
     log1p_minus_x,
     open_unit,
     small_real,
@@ -81,18 +82,18 @@ def raised_gamma(words: Words, a: Value) -> Value:
 
 def _marsaglia_tsang(words: Words, first: Value, a: Value) -> Value:
     d = choose(a < 1, a + 1, a) - 1 / 3
-    c, squeeze = (1 / 3) / d.sqrt(), (_LEVELS / 108) / d
+    c = (1 / 3) / d.sqrt()
 
-    def candidate(pair: Value, z: Value) -> tuple[Value, Value]:
+    def candidate(pair: Value, z: Value, squeeze: Value) -> tuple[Value, Value]:
         """Whether the top bits of the uniform are enough to accept `z`, and what it gives."""
         v, square = 1 + c * z, z * z
-        room = small_real((pair ^ _LEVELS - 1) & _LEVELS - 1) * v.at_most(1)
-        return room > square * square * squeeze, d * (v * v * v)
+        levels_above = (2.0**52 + _LEVELS - 1) - fraction_of(2.0**52, pair & _LEVELS - 1)
+        return levels_above * v.at_most(1) > square * square * squeeze, d * (v * v * v)
 
     def attempt(own: Words) -> list[Value]:
         pair = own.pair(0)
         z = standard_normal(pair)
-        squeezed, value = candidate(pair, z)
+        squeezed, value = candidate(pair, z, (_LEVELS / 108) / d)
 
         def exact_test() -> list[Value]:
             t = c * z
@@ -105,6 +106,7 @@ def _marsaglia_tsang(words: Words, first: Value, a: Value) -> Value:
         return first_accepted(words.after(1), attempt, [d], pairs=2, attempts=_ATTEMPTS)
 
     # Nineteen in twenty first attempts need no branch. The others start again, with the same words.
+    # So this squeeze may be a little stricter than theirs, which spares each shape a division.
     z, is_central = central_normal(first)
-    squeezed, value = candidate(first, z)
+    squeezed, value = candidate(first, z, c * (_LEVELS / 12 * (1 + 2.0**-40)) * c)
     return replaced_if(~(is_central & squeezed), [value], rejection)[0]

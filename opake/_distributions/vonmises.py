@@ -8,7 +8,7 @@ from opake._core.distribution import FLOATS, Parameter, distribution, pinned
 from opake._core.dtypes import ElementType
 from opake._core.formula import Value, choose, require
 from opake._distributions._angles import principal_angle
-from opake._distributions._elementary import exp, fraction_of, open_unit, polynomial, small_real
+from opake._distributions._elementary import exp, fraction_of, open_unit, polynomials, small_real
 from opake._distributions._normal_quantile import SPARE_BITS, standard_normal
 from opake._distributions._rules import require_finite
 
@@ -73,7 +73,8 @@ def _turns_from_mode(words: Words, kappa: Value) -> Value:
         (v,) = replaced_if(is_peaked, [_uniform_turns(pair)], lambda: [standard_normal(pair)])
         x = v * spread
         square = (x * x).at_most(0.25)
-        chord_per_turn = polynomial(SINE_64, square) * polynomial(COSINE_64, square)
+        sine, cosine = polynomials(square, SINE_64, COSINE_64)
+        chord_per_turn = sine * cosine
         chance = exp((v * v) * (envelope - weight * (chord_per_turn * chord_per_turn)))
         # The pair's spare bits are the top of the uniform, and nearly always settle the test.
         room = choose(abs(x) <= 0.5, _LEVELS * chance - small_real(pair & _LEVELS - 1), 0.0)

@@ -63,7 +63,7 @@ class Program:
         return steps, self._columns(results)
 
     def _stages(self, values: list[Value], needed: set[Value]) -> list[Step]:
-        """The words, then the set-up for each set of operands, then all the rest at once."""
+        """The words, then the set-up for each set of operands, then all the rest."""
         steps, groups = [], dict[frozenset[int] | None, list[Value]]()
         for value in values:
             if value.operation == "pair":
@@ -72,15 +72,18 @@ class Program:
             else:
                 groups.setdefault(value.depends, []).append(value)
         for depends in sorted(groups, key=lambda each: (each is None, len(each or ()))):
-            own = groups[depends]
-            others = {each for v in values if v.depends != depends for each in v.inputs}
-            read = dict.fromkeys([each for value in own for each in value.inputs])
-            reads = [value for value in read if value not in own and value.operation != "constant"]
-            writes = [value for value in own if value in needed or value in others]
-            number = self._stage_number(vector_c.stage(reads, own, writes))
-            columns = {"reads": self._columns(reads), "writes": self._columns(writes)}
-            steps.append(Step("STAGE" if depends is None else "SETUP", {"number": number}, columns))
+            for own in vector_c.passes(groups[depends]) if depends is None else [groups[depends]]:
+                others = {each for value in set(values) - set(own) for each in value.inputs}
+                steps.append(self._stage(own, needed | others))
         return steps
+
+    def _stage(self, own: list[Value], needed: set[Value]) -> Step:
+        read = dict.fromkeys([each for value in own for each in value.inputs])
+        reads = [value for value in read if value not in own and value.operation != "constant"]
+        writes = [value for value in own if value in needed]
+        number = self._stage_number(vector_c.stage(reads, own, writes))
+        columns = {"reads": self._columns(reads), "writes": self._columns(writes)}
+        return Step("STAGE" if own[0].depends is None else "SETUP", {"number": number}, columns)
 
     def _control(self, statement: Branch | Loop | Table) -> list[Step]:
         reads, state, initial, numbers = captured(statement), [], [], {}

@@ -24,6 +24,18 @@ _EXPRESSIONS = OPERATORS | {
 }
 #: From here on, more vectors at once gain more than their spilt registers cost. Measured on AVX2.
 _LONG_CHAIN = 40
+#: A division ends a stage if the chains before it and after it are both this long.
+_CHAIN_BESIDE_A_CUT = 12
+
+
+def passes(operations: list[Value]) -> list[list[Value]]:
+    """A processor overlaps the steps of several short loops better than those of one long one."""
+    for end, value in enumerate(operations, 1):
+        if value.operation == "divide":
+            head, tail = operations[:end], operations[end:]
+            if min(_longest_chain(head), _longest_chain(tail)) >= _CHAIN_BESIDE_A_CUT:
+                return [head, *passes(tail)]
+    return [operations]
 
 
 def stage(reads: Sequence[Value], operations: Sequence[Value], writes: Sequence[Value]) -> str:
@@ -43,7 +55,7 @@ def stage(reads: Sequence[Value], operations: Sequence[Value], writes: Sequence[
         if value not in names:
             n = reads.index(value)
             head.append(f"const column in{n} = in[{n}];")
-            form = "first_word_high({})" if value.operation == "pair" else _FROM_LANES[value.kind]
+            form = "swap_halves({})" if value.operation == "pair" else _FROM_LANES[value.kind]
             define(value, form.format(f"READ(in{n})"))
         return f"{names[value]}[k]"
 
