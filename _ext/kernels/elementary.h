@@ -3,7 +3,8 @@
 #include "generated/coefficients.h"
 
 /* A long float64 chain waits on itself unless more vectors run beside it. A wider vector does that too. */
-enum { WAYS = 4, LONG_WAYS = VECTOR_BYTES == 32 ? 2 * WAYS : WAYS };
+#define WAYS 4
+#define LONG_WAYS (VECTOR_BYTES == 32 ? 8 : WAYS)
 
 /* How many steps of `width` vectors cover `words`, rounded up to a multiple of WAYS. */
 INLINE size_t steps_for(size_t words, size_t width) {

@@ -26,7 +26,7 @@
             [CHACHA20] = CHACHA_KERNELS,           \
         },                                         \
         .stages = stages,                          \
-        .narrow_stages = narrow_stages,            \
+        .narrow_stages = NARROW_STAGES,            \
         .look_up = look_up,                        \
         .read_items = read_items,                  \
         .write_items = write_items,                \

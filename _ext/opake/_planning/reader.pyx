@@ -416,7 +416,7 @@ cdef new_result(Reader reader, reading *read, ResultType typed, addend):
                                       NULL, NULL, 0, NULL)
     if not keep(read, host.describe(result, out, False)):
         return None
-    if not cnp.PyArray_CheckExact(result):  # NumPy asks for its own.
+    if not cnp.PyArray_CheckExact(result):  # NumPy already asks for huge pages for its arrays.
         prefer_huge_pages(<uintptr_t>out.data, out.size * out.itemsize)
     return result
 

@@ -31,7 +31,7 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     ITEMS_BETWEEN_SIGNALS = 1 << 22
-    # A population this many times its sample is cheaper to write out than to hash.
+    # Up to this many times its sample, a population is cheaper to write out than to hash.
     MOST_WRITTEN_OUT = 6
     # Longer arrays of bounds are left to a loop that pauses for signals.
     MOST_BOUNDS_AT_ONCE = 1 << 18

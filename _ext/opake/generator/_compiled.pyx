@@ -20,7 +20,8 @@ from opake.generator._philox cimport Philox4x32, transform_of
 cdef enum:
     # The first tables hold `STANDARD` values, and each of the others serves some of the formulas.
     FORMULAS = 4
-    # A formula gets a table once it has had the same parameters so often, so few words apart.
+    # A formula gets a table after LEAST_REPEATS calls with the same parameters, each within
+    # MOST_WORDS_APART words of the one before.
     LEAST_REPEATS = 32
     MOST_WORDS_APART = 16
 
@@ -149,8 +150,9 @@ cdef bint make_formula_table(s.word_stream *stream, uint64_t number) noexcept no
 
 
 cdef d.word_place reserve_words(s.word_stream *stream, uint64_t count) noexcept nogil:
-    cdef d.word_place place = d.word_place(
-        kernels(), stream.source, c.block_counter(s.stream_block(stream), stream.at.offset), s.stream_word(stream))
+    cdef d.word_place place
+    place.kernels, place.source, place.word = kernels(), stream.source, s.stream_word(stream)
+    place.at.block, place.at.offset = s.stream_block(stream), stream.at.offset
     if count:  # An empty draw keeps the spare normal.
         s.stream_pass(stream, c.BITS_32, count)
     return place

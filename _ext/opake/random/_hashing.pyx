@@ -1,6 +1,7 @@
 # cython: boundscheck=False, wraparound=False
 """The hash behind `offsets` (docs/spec/offsets.md). Each function takes contiguous arrays with one axis."""
 
+cimport numpy as cnp
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
@@ -8,6 +9,8 @@ from libc.string cimport memcpy
 from uuid import UUID
 
 import numpy as np
+
+cnp.import_array()
 
 cpdef enum Kind:
     NOT_NEGATIVE, NEGATIVE, LARGE, STRING, BYTES, WHOLE
@@ -47,7 +50,7 @@ cdef inline uint64_t of_span(uint64_t kind, const uint8_t *data, size_t length) 
     return absorb(state, word)
 
 
-def absorb_all(uint64_t[::1] words):
+def absorb_all(cnp.ndarray[uint64_t, mode="c"] words):
     """In place. Each word already has its state XOR-ed in."""
     cdef Py_ssize_t n
     with nogil:
@@ -55,7 +58,7 @@ def absorb_all(uint64_t[::1] words):
             words[n] = absorb(0, words[n])
 
 
-def of_integers(uint64_t[::1] words, bint are_signed):
+def of_integers(cnp.ndarray[uint64_t, mode="c"] words, bint are_signed):
     """In place."""
     cdef uint64_t[2] openings = [opening(NOT_NEGATIVE, 8), opening(NEGATIVE if are_signed else NOT_NEGATIVE, 8)]
     cdef Py_ssize_t n
@@ -64,16 +67,17 @@ def of_integers(uint64_t[::1] words, bint are_signed):
             words[n] = absorb(openings[words[n] >> 63], words[n])
 
 
-def of_spans(uint64_t kind, const int64_t[::1] addresses, const int64_t[::1] lengths, uint64_t[::1] out):
+def of_spans(uint64_t kind, cnp.ndarray[int64_t, mode="c"] addresses, cnp.ndarray[int64_t, mode="c"] lengths,
+             cnp.ndarray[uint64_t, mode="c"] out):
     cdef Py_ssize_t n
     with nogil:
         for n in range(out.shape[0]):
             out[n] = of_span(kind, <uint8_t *><uintptr_t>addresses[n], lengths[n])
 
 
-def of_code_points(const uint32_t[:, ::1] rows, uint64_t[::1] out):
+def of_code_points(cnp.ndarray[uint32_t, ndim=2, mode="c"] rows, cnp.ndarray[uint64_t, mode="c"] out):
     """For NumPy's strings, which are padded with zeros. Returns the first row that has no UTF-8 form, or None."""
-    cdef uint8_t[::1] text = np.empty(4 * rows.shape[1] + 1, np.uint8)
+    cdef cnp.ndarray[uint8_t, mode="c"] text = np.empty(4 * rows.shape[1] + 1, np.uint8)
     cdef Py_ssize_t row, n, count, length
     cdef uint32_t point
     cdef int more
@@ -96,7 +100,7 @@ def of_code_points(const uint32_t[:, ::1] rows, uint64_t[::1] out):
         out[row] = of_span(STRING, &text[0], length)
 
 
-def of_objects(list items, uint64_t[::1] out):
+def of_objects(list items, cnp.ndarray[uint64_t, mode="c"] out):
     """Returns the first row that holds no id, or None."""
     cdef Py_ssize_t row, length
     cdef const char *text

@@ -130,7 +130,7 @@ cdef as_int64(cnp.ndarray array):
     return PyArray_View(array, INT64, NULL)
 
 
-def sort_words(uint64_t[::1] words, uint64_t[::1] spare):
+def sort_words(cnp.ndarray[uint64_t, mode="c"] words, cnp.ndarray[uint64_t, mode="c"] spare):
     """Sorts in place by radix, which beats NumPy's sort fourfold on Zen 4. `spare` is as long as `words`."""
     with nogil:
         sort_in_place(&words[0], &spare[0], words.shape[0])
@@ -149,7 +149,7 @@ def orders_of(cnp.ndarray words not None):
     return as_int64(words)
 
 
-def count_buckets(const uint64_t[::1] words, int shift, uint32_t[::1] counts):
+def count_buckets(cnp.ndarray[uint64_t, mode="c"] words, int shift, cnp.ndarray[uint32_t, mode="c"] counts):
     """Counts the words by their top bits: `word >> shift` is the bucket."""
     cdef size_t i
     with nogil:
@@ -157,7 +157,8 @@ def count_buckets(const uint64_t[::1] words, int shift, uint32_t[::1] counts):
             counts[words[i] >> shift] += 1
 
 
-def find_in_buckets(const uint64_t[::1] words, int shift, const uint8_t[::1] wanted, int64_t[::1] places):
+def find_in_buckets(cnp.ndarray[uint64_t, mode="c"] words, int shift, cnp.ndarray[uint8_t, mode="c"] wanted,
+                    cnp.ndarray[int64_t, mode="c"] places):
     """Lists the words whose buckets are wanted, and returns how many there are."""
     cdef size_t i, found = 0
     with nogil:

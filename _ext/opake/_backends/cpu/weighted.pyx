@@ -74,8 +74,8 @@ def added_up(cnp.ndarray weights not None):
     return weights
 
 
-def pick_by_rows(const double[:, ::1] weights, const int64_t[::1] numbers, cnp.ndarray samples not None,
-                 bint replace, Py_ssize_t first):
+def pick_by_rows(cnp.ndarray[double, ndim=2, mode="c"] weights, cnp.ndarray[int64_t, mode="c"] numbers,
+                 cnp.ndarray samples not None, bint replace, Py_ssize_t first):
     """Goes on from row `first` of the samples, and returns the row where `pick_by_row` failed, or else the end.
 
     The caller holds the IEEE mode.
