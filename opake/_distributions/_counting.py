@@ -80,10 +80,13 @@ def accepted_step(
 
     def rejection() -> list[Value]:
         scale = _LEVELS / (1.125 + 1.46 * inverse_b)
+        # A table is centred on 0. Moving a step there and back rounds only where its chance is 0.
+        middle = nearest_whole(fraction)
 
         def attempt(own: Words) -> list[Value]:
             step, reach, level = candidate(own.pair(0))
-            room = remembered(step, chance_of) * (a * (reach * reach) + b) * scale - level
+            chance = remembered(step - middle, lambda moved: chance_of(moved + middle))
+            room = chance * (a * (reach * reach) + b) * scale - level
             # The uniform's other bits matter one time in 2,048.
             is_close, is_clear = (room > 0) & (room < 1), room >= 1
             accepted = replaced_if(is_close, [is_clear], lambda: [open_unit(own.pair(1)) < room])

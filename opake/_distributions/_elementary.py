@@ -15,7 +15,7 @@ _ROOT_HALF_BITS = bits_of(math.sqrt(0.5))
 
 
 def polynomials(x: Value, *coefficients: Sequence[float]) -> list[Value]:
-    """Horner's rule, lowest power first. The steps take turns, so that a processor overlaps them."""
+    """Horner's rule, lowest power first. The steps take turns, so a processor overlaps them."""
     totals = [x.like(each[-1]) for each in coefficients]
     for power in reversed(range(max(map(len, coefficients)) - 1)):
         for n, each in enumerate(coefficients):
