@@ -1,7 +1,11 @@
 # Builds each wheel that pyproject.toml lists, and tests it on its own system. It publishes nothing.
 name: Wheels
 
-on: [push, pull_request, workflow_dispatch]
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -33,11 +37,3 @@ jobs:
         env:
           # The newest cryptography has no wheel for an Intel Mac.
           PIP_PREFER_BINARY: "1"
-          # The package is left behind, so the tests can import only the wheel.
-          CIBW_TEST_SOURCES: docs pyproject.toml tests tools
-          # This is the core-test group less gevent, which has no free-threaded build.
-          CIBW_TEST_REQUIRES: >-
-            cffi cryptography hypothesis ml_dtypes mpmath optree pytest randomgen scipy
-          CIBW_TEST_ENVIRONMENT: PYTHONUTF8=1
-          CIBW_TEST_COMMAND: >-
-            python -m tests.platforms.check_digests && python -m tests.platforms.check_core

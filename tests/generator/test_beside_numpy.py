@@ -32,9 +32,7 @@ class UnfusedNumPy(np.random.Generator):
 
 @given(seeds, st.sampled_from([0, 1, 2, 3, 2**34 - 99]), st.lists(calls, max_size=6))
 def test_uniforms_give_numpys_values_and_state(isa, seed, start, sequence):
-    ours, numpys = (
-        kind(Philox4x32(key=seed).advance(start)) for kind in (Generator, UnfusedNumPy)
-    )
+    ours, numpys = (kind(Philox4x32(key=seed).advance(start)) for kind in (Generator, UnfusedNumPy))
     for method, *arguments in sequence:
         actual, expected = (getattr(rng, method)(*arguments) for rng in (ours, numpys))
         assert type(actual) is type(expected)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.platforms.installs import EXTENSION_TESTS, LEFT_OUT
+from tests.platforms.installs import EXTENSION_TESTS, selection
 
 FOLDERS = "arrays", "auditing", "distributions", "stored"
 patterns = [*EXTENSION_TESTS, *[f"tests/{folder}/test_*.py" for folder in FOLDERS]]
@@ -19,6 +19,4 @@ else:
 if sys.platform == "win32":
     without.append("signal_handler")  # Windows has no interval timer.
 
-files = [file for pattern in patterns for file in sorted(Path().glob(pattern))]
-chosen = [str(file) for file in files if not any(map(file.match, LEFT_OUT))]
-sys.exit(pytest.main(["-q", "-k", " and ".join(f"not {word}" for word in without), *chosen]))
+sys.exit(pytest.main(["-q", *selection(patterns, without, Path())]))

@@ -71,14 +71,18 @@ def copy_without_package(to):
     return to
 
 
-def run_tests(python, *patterns, cwd, without=(), **variables):
-    """Runs the tests that match, less those in LEFT_OUT, and prints the tally."""
+def selection(patterns, without, cwd):
+    """pytest's arguments for the tests that match, less LEFT_OUT and the words in `without`."""
     matches = [sorted(cwd.glob(pattern)) for pattern in patterns]
     assert all(matches), f"one of {patterns} matches no file"
     files = [file for match in matches for file in match]
-    chosen = [file for file in files if not any(map(file.match, LEFT_OUT))]
     wanted = " and ".join(f"not {word}" for word in ["test_a_torch_export", *without])
+    return ["-k", wanted, *[str(file) for file in files if not any(map(file.match, LEFT_OUT))]]
+
+
+def run_tests(python, *patterns, cwd, without=(), **variables):
+    """Prints the tally."""
     # A sanitizer's report would be lost if pytest held on to stderr.
-    options = ["-q", "--capture=sys", "-k", wanted]
-    output = run(python, "-m", "pytest", *options, *chosen, cwd=cwd, **variables)
+    options = ["-q", "--capture=sys", *selection(patterns, without, cwd)]
+    output = run(python, "-m", "pytest", *options, cwd=cwd, **variables)
     print(output.splitlines()[-1])

@@ -32,7 +32,7 @@ def run_core_tests(python, folder, *without):
 
 
 def test_the_oldest_numpy_runs_a_wheel_built_against_the_newest(wheel, tmp_path):
-    python = new_venv(tmp_path / "venv", wheel, "numpy==2.0.0", *TOOLS)
+    python = new_venv(tmp_path / "venv", wheel, "numpy==2.0.0", "gevent", *TOOLS)
     _, numpy_version = run_core_tests(python, tmp_path / "checkout")
     assert numpy_version == "2.0.0"
 
@@ -40,9 +40,9 @@ def test_the_oldest_numpy_runs_a_wheel_built_against_the_newest(wheel, tmp_path)
 def test_free_threaded_python_3_14_with_the_newest_numpy(sdist, tmp_path):
     """tests/cpu/test_shared_state.py checks there that the GIL stays off."""
     base = conda_environment(tmp_path / "base", "python-freethreading=3.14") / "bin/python"
-    tools = set(TOOLS) - {"gevent"}  # which has no free-threaded build
-    python = new_venv(tmp_path / "venv", sdist, *tools, python=base)
+    python = new_venv(tmp_path / "venv", sdist, *TOOLS, python=base)
     assert run(python, "-c", "import sys; print(sys._is_gil_enabled())") == "False\n"
+    # gevent has no free-threaded build.
     python_version, _ = run_core_tests(python, tmp_path / "checkout", "gevent")
     assert python_version.startswith("3.14.")
 
