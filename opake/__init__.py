@@ -11,7 +11,8 @@ except ModuleNotFoundError as error:
         raise
     raise ImportError(
         "opake's extension modules are not built. In the checkout, run `make build`, or "
-        "`pip install -e .` in your own environment."
+        "`pip install -e .` in your own environment. If it is installed already, start Python in "
+        "another folder."
     ) from None
 
 # Dask looks this up in a bit generator's package, to permute.

@@ -34,7 +34,7 @@ class Pace:
     #: Its batches repeat after so many steps, or never if this is None.
     period: int | None
     next_step: int = 0
-    #: Whether independent noise has yet to meet it.
+    #: True until a step of independent noise has been checked against this sampler.
     is_new: bool = True
     #: By the hash of each stream's key.
     followers: dict[int, _Follower] = field(default_factory=dict)
@@ -93,7 +93,7 @@ def check_pace(key: Key, stream: int, step: int) -> None:
     follower = pace.followers[stream]
     if step > follower.latest_step:
         lead = (pace.next_step - pace.first_step) - (step - follower.first_step)
-        # A sampler on another key may be a stranger's, which has simply stopped.
+        # A sampler on another key may belong to another run, which has simply stopped.
         _refuse_unless(lead <= follower.lead and (lead > 0 or pace.key_hash != hash(key)), step)
         follower.latest_step = step
 

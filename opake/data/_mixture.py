@@ -16,7 +16,7 @@ from opake._planning.operands import real_array
 from opake.data._base import Indices, Sampler
 from opake.exceptions import ConfigurationError
 from opake.random import bits, fold_in, permutation
-from opake.random._sampling import LARGEST_SORTED
+from opake.random._permutation import LARGEST_SORTED
 from opake.random._sorted_orders import check_sortable
 from opake.random._weights import scaled
 

@@ -9,9 +9,10 @@ True
 from typing import TYPE_CHECKING
 
 from opake._core.naming import keep_released_names, publish
-from opake.generator import default_rng as default_rng
+from opake.generator import default_rng as default_rng  # Dask looks for it here.
 from opake.random import _draws
 from opake.random import types as types
+from opake.random._categorical import categorical as categorical
 from opake.random._choice import WeightedTable as WeightedTable
 from opake.random._choice import choice as choice
 from opake.random._draws import *  # noqa: F403
@@ -23,8 +24,7 @@ from opake.random._keys import secret_key as secret_key
 from opake.random._keys import split as split
 from opake.random._logits import sample_logits as sample_logits
 from opake.random._offsets import offsets as offsets
-from opake.random._sampling import categorical as categorical
-from opake.random._sampling import permutation as permutation
+from opake.random._permutation import permutation as permutation
 from opake.random._torch import generator_from_key as generator_from_key
 from opake.random._torch import set_reproducible_pytorch_seed as set_reproducible_pytorch_seed
 from opake.random.types import RngKey as RngKey
@@ -54,4 +54,4 @@ if not TYPE_CHECKING:
     ]
 
 publish(__name__)
-keep_released_names(__name__, "opake._folding")
+keep_released_names(__name__, "opake._folding", "opake.random._sampling")

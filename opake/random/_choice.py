@@ -23,8 +23,9 @@ from opake._planning.destination import Destination
 from opake._planning.operands import real_array
 from opake._planning.selection import offsets
 from opake.exceptions import ConfigurationError
+from opake.random._categorical import searched_on_gpu
 from opake.random._draws import integers, uniform
-from opake.random._sampling import permutation, permutation_on_gpu, searched_on_gpu
+from opake.random._permutation import permutation, permutation_on_gpu
 from opake.random._weights import chosen_by_weights, scaled
 
 

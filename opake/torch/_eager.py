@@ -1,4 +1,4 @@
-"""Lets an eager call on the CPU pass by torch's dispatcher, which costs more than a small draw."""
+"""Lets an eager call on the CPU bypass torch's dispatcher, which costs more than a small draw."""
 
 from collections.abc import Callable
 from typing import Any

@@ -45,8 +45,8 @@ def init_(
         The same key always gives the same result.
     rule : callable, optional
         ``rule(name, parameter, key)`` gets the folded key, under ``torch.no_grad()``. It fills the
-        parameter, or returns all its values, or returns ``NotImplemented`` to ask for the default:
-        what `using` gave, or else torch's law, or else what ``init_weights()`` gives.
+        parameter, or returns all its values. None keeps what is there, and ``NotImplemented`` asks
+        for what `using` gave, or else torch's default, or else what ``init_weights()`` gives.
         With a rule, a layer's running statistics are reset only if a parameter of it asks for that.
     using : callable, optional
         An initialiser written for torch's generator, called as ``using(module)``, or as ``using()``

@@ -99,7 +99,7 @@ class Batches(UniformWithReplacementSampler):  # type: ignore[misc]
         start = self.next_free()
         if loop.left is not None:
             return range(start, start + loop.left)
-        if loop is self._outer and self._lent:  # Its epoch is not the shorter for them.
+        if loop is self._outer and self._lent:  # Steps that inner loops took do not count.
             self.first_step, self.untrained, self._lent = self.first_step + self._lent, start, 0
         return range(start, self.first_step + (loop.epoch + 1) * self.steps)
 
