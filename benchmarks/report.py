@@ -36,6 +36,7 @@ SUMMARY = [
     ("permutation of 10", "A keyed `permutation` of 10", "NumPy"),
     ("opake.torch.normal, (32, 8)", "An eager torch `normal` of (32, 8)", "torch"),
     ("ChaCha20 words", "Words of a secret key", "OpenSSL"),
+    ("ChaCha20 words, both on AVX2", "The same, with both held to AVX2", "OpenSSL"),
     ("secret gaussian_noise, ResNet-50", "Private noise, under a secret key", "torch"),
     ("dropout and its gradient, 2^22", "`dropout` and its gradient", "torch"),
     ("a keyed DistilBERT step, 4 by 64 tokens", "A `keyed` DistilBERT step, for a token", "torch"),
@@ -113,7 +114,8 @@ def summary(results: dict[str, Any]) -> str:
     lines += [f"|---|--:|---|{'--:|' * len(isas)}"]
     for name, title, peer in SUMMARY:
         if name in rows and peer in rows[name]["peers"]:
-            times = list(rows[name]["opake"].values())
-            ratios = [f"{_figure(rows[name]['peers'][peer] / time)}x" for time in times]
-            lines.append(f"| {' | '.join([title, _figure(times[0]), peer, *ratios])} |")
+            ours, theirs = rows[name]["opake"], rows[name]["peers"][peer]
+            ratios = [f"{_figure(theirs / ours[isa])}x" if isa in ours else "-" for isa in isas]
+            first = _figure(next(iter(ours.values())))
+            lines.append(f"| {' | '.join([title, first, peer, *ratios])} |")
     return "\n".join(lines)

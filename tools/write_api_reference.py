@@ -41,12 +41,16 @@ def _prose(text: str) -> str:
     return _markdown(words) + (f"```pycon\n{prompt}{example}\n```" if prompt else "")
 
 
+def _wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, 120, subsequent_indent=indent, break_on_hyphens=False)
+
+
 def _list(entries: list[Entry]) -> str:
     lines = []
     for names, kind, meaning in entries:
         label = f"`{names}`" + (f" ({_markdown(kind)})" if kind else "")
         item = f"- {label}{': ' if meaning else ''}{_markdown(meaning)}"
-        lines += textwrap.wrap(item, 120, subsequent_indent="  ", break_on_hyphens=False)
+        lines.append(_wrapped(item, "  "))
     return "\n".join(lines)
 
 
@@ -58,7 +62,7 @@ def _signature(name: str, member: Any) -> str:
 
 def _described(name: str, member: Any, shared: list[Entry]) -> list[str]:
     level = "####" if "." in name else "###"
-    parts = [f"{level} {name}", *[f"`{_signature(name, member)}`"] * callable(member)]
+    parts = [f"{level} {name}", *[_wrapped(f"`{_signature(name, member)}`")] * callable(member)]
     for title, text in public_api.sections(member).items():
         if title in ("", "Examples"):
             parts.append(_prose(text.removeprefix(f"{_signature(name, member)}\n\n")))
@@ -80,7 +84,7 @@ def _inheritance(member: Any, links: list[str]) -> list[str]:
         if issubclass(base, NAMED_BASES)
     ]
     lines = {"A subclass of": " and ".join(bases), "It also has": ", ".join(links)}
-    return [f"{start} {names}." for start, names in lines.items() if names]
+    return [_wrapped(f"{start} {names}.") for start, names in lines.items() if names]
 
 
 def _section(module: ModuleType) -> list[str]:
@@ -89,7 +93,7 @@ def _section(module: ModuleType) -> list[str]:
         summary = " ".join(public_api.sections(member)[""].split())
         function = getattr(member, "__func__", member)
         if any(words in summary for words in TWINS) and name not in SHOWN_TWINS:
-            brief.append(f"- `{_signature(name, member)}`")
+            brief.append(_wrapped(f"- `{_signature(name, member)}`", "  "))
         elif headings.setdefault(function, name) == name:
             whole.append((name, member))
         else:
@@ -103,7 +107,7 @@ def _section(module: ModuleType) -> list[str]:
     shared = [entry for entry, count in counts.items() if count >= SHARED_BY]
     parts = [f"## {module.__name__}", _prose(inspect.getdoc(module) or "")]
     if tops := sorted((name for name, _ in whole if "." not in name), key=str.lower):
-        parts.append(", ".join(_link(name, name) for name in tops))
+        parts.append(_wrapped(", ".join(_link(name, name) for name in tops)))
     if shared:
         parts += ["Unless a function says otherwise, its parameters mean this:", _list(shared)]
     for name, member in whole:
@@ -132,9 +136,11 @@ def pages() -> dict[Path, str]:
     ]
     texts["README"] = [
         "# API reference",
-        "An example uses the names of its own module without importing them. The guides describe "
-        "[the array that a draw on a GPU returns](../gpu.md#a-new-array), and "
-        "[`RESERVED_TAGS`](../keys.md#strings-name-the-use-integers-count).",
+        _wrapped(
+            "An example uses the names of its own module without importing them. The guides "
+            "describe [the array that a draw on a GPU returns](../gpu.md#a-new-array), and "
+            "[`RESERVED_TAGS`](../keys.md#strings-name-the-use-integers-count)."
+        ),
         "\n".join(["| Module | |", "|---|---|", *rows]),
     ]
     return {
