@@ -105,6 +105,17 @@ def test_any_number_of_classes_equals_the_reference(each_isa, classes):
         )
 
 
+@pytest.mark.parametrize("alpha", [[1, 2, 3, 4], [0.004, 1, 0, 0.5, 30]])
+def test_many_rows_with_the_same_concentrations_equal_the_reference(each_isa, alpha):
+    shares = reference.dirichlet(9, 0, np.arange(3000), "float64", alpha=alpha)
+    by_offset = reference.dirichlet(9, np.arange(700)[:, None], np.arange(2), alpha=alpha)
+    for _ in each_isa():
+        assert_same_bits(dirichlet(key(9), 3000, alpha=alpha, dtype="float64"), shares)
+        stepped = dirichlet(key(9), 3000, alpha=alpha, dtype="float64", region=slice(1, None, 3))
+        assert_same_bits(stepped, shares[1::3])
+        assert_same_bits(dirichlet(key(9), 2, alpha=alpha, offset=np.arange(700)), by_offset)
+
+
 @pytest.mark.parametrize(
     ("draw", "arguments", "message"),
     [
