@@ -7,13 +7,16 @@
 enum { STEP_BLOCKS = PHILOX_WAYS * LANES, NARROW_WAYS = 2, NARROW_BLOCKS = NARROW_WAYS * LANES };
 _Static_assert(BATCH_BLOCKS % STEP_BLOCKS == 0, "a whole batch must not write past its end");
 
-/* Hides how a value was made. Otherwise the compiler regroups the XORs and puts two of them
- * after the multiply, where one will do. */
-INLINE u32v settled(u32v value) {
+/* A round's key is XORed in early. The empty statement stops the compiler from regrouping the XORs, which
+ * would put two of them after the multiply where one will do. */
+INLINE u32v keyed(u32v value, const uint32_t *key) {
 #ifdef SEPARATE_XORS
+    value ^= load_repeated(key);
     __asm__("" : "+x"(value));
-#endif
     return value;
+#else
+    return value ^ *key;
+#endif
 }
 
 /* Asks for a step's memory a line at a time between its multiplies, since a burst would stall.
@@ -35,8 +38,8 @@ INLINE block_lanes one_round(const philox_round_keys *restrict key, int r, block
     u32v high_p, low_p, high_q, low_q;
     multiply_wide(x.c0, SPLAT(u32v, PHILOX_M0), &high_p, &low_p);
     multiply_wide(x.c2, SPLAT(u32v, PHILOX_M1), &high_q, &low_q);
-    return (block_lanes){high_q ^ settled(x.c1 ^ key->round[r][0]), low_q,
-                         high_p ^ settled(x.c3 ^ key->round[r][1]), low_p};
+    return (block_lanes){high_q ^ keyed(x.c1, &key->round[r][0]), low_q,
+                         high_p ^ keyed(x.c3, &key->round[r][1]), low_p};
 }
 
 /* c2 and c3 stay in turned order. A round's products cross between the halves of the block and turn

@@ -6,6 +6,9 @@
 #define WAYS 4
 #define LONG_WAYS (VECTOR_BYTES == 32 ? 8 : WAYS)
 
+/* AVX2's 16 registers hold the sines and cosines of three vectors. */
+enum { POLAR_WAYS = VECTOR_BYTES == 32 ? 3 : WAYS };
+
 /* How many steps of `width` vectors cover `words`, rounded up to a multiple of WAYS. */
 INLINE size_t steps_for(size_t words, size_t width) {
     return (words + width * LANES * WAYS - 1) / (width * LANES * WAYS) * WAYS;
@@ -31,6 +34,7 @@ INLINE size_t steps_for(size_t words, size_t width) {
 
 #define ROOT_HALF_BITS_32 0x3F3504F3u
 #define ROOT_HALF_BITS_64 0x3FE6A09E667F3BCDu
+#define EXPONENT_64 0x7FF0000000000000u
 #define SIGN_32 0x80000000u
 #define SIGN_64 0x8000000000000000u
 
@@ -63,9 +67,10 @@ INLINE reduced64 reduce64(f64v u) {
     f64v capped = min64(u, SPLAT(f64v, 0x1.fffffffffffffp-1));
     /* The bias keeps the exponent positive: AVX2 has no signed 64-bit shift. */
     u64v shifted = (u64v)capped + (((uint64_t)1023 << 52) - ROOT_HALF_BITS_64);
-    f64v m = (f64v)((shifted & 0xFFFFFFFFFFFFFu) + ROOT_HALF_BITS_64);
+    /* Scaling both sides of (1 - m) / (1 + m) by 2^e changes no rounding. */
+    f64v power = (f64v)(shifted & EXPONENT_64);
     f64v e = fraction_of64(0x1p52, shifted >> 52) - (0x1p52 + 1023);
-    return (reduced64){(1.0 - m) / (1.0 + m), e * HALF_LN2_64};
+    return (reduced64){(power - capped) / (power + capped), e * HALF_LN2_64};
 }
 
 INLINE void half_minus_log32(const reduced32 *u, f32v *result) {
@@ -103,8 +108,8 @@ INLINE void polar32(const f32v *radius, const u32v *angle, f32v *cosine, f32v *s
 
 /* The same for the top 52 bits of `angle`. */
 INLINE void polar64(const int ways, const f64v *radius, const u64v *angle, f64v *cosine, f64v *sine) {
-    f64v x[LONG_WAYS], z[LONG_WAYS], s[LONG_WAYS], c[LONG_WAYS];
-    u64v turned[LONG_WAYS];
+    f64v x[WAYS], z[WAYS], s[WAYS], c[WAYS];
+    u64v turned[WAYS];
     EACH(ways) {
         turned[k] = angle[k] + ((uint64_t)1 << 61);
         x[k] = fraction_of64(0x1.0000000000001p1, turned[k] >> 11 & 0x7FFFFFFFFFFFEu) - 2.5;
@@ -127,7 +132,7 @@ INLINE void exp_step(size_t n, const int ways, double lowest, double *values) {
     EACH(ways) {
         f64v x = (f64v)load(values, n + k);
         vanishes[k] = (u64v)(x < lowest);
-        x = (f64v)((u64v)choose64((u64v)(x > 710.0), SPLAT(f64v, 710.0), x) & ~vanishes[k]);
+        x = (f64v)((u64v)min64(SPLAT(f64v, 710.0), x) & ~vanishes[k]);
         f64v shifted = (x * LOG2_E - 0.5) + rounder, power = shifted - rounder;
         r[k] = (x - power * LN2_PARTS[0]) - power * LN2_PARTS[1];
         biased[k] = (u64v)shifted + 2 * 1023;

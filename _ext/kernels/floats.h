@@ -22,7 +22,7 @@ INLINE f32v unit32(u32v words, int bits) { return top_bits(words, bits) * (1.0f 
 /* In a 64-bit lane, a pair's first word is the low half. The fine part's last bit is the added half
  * step. Taking both bases from the coarse part is exact, so only the sum rounds. */
 INLINE f64v open_unit64(u64v pairs) {
-    f64v coarse = fraction_of64(0x1p20, pairs & UINT32_MAX) - (0x1p20 + 0x1p-13);
+    f64v coarse = (f64v)with_high_halves(pairs, (u64v)SPLAT(f64v, 0x1p20)) - (0x1p20 + 0x1p-13);
     return coarse + fraction_of64(0x1.0000000000001p-13, pairs >> 31);
 }
 
@@ -89,11 +89,26 @@ TRANSFORM(normal_32) {
     return false;
 }
 
-INLINE void normal_step(size_t n, const int ways, const reduced64 *u, const u64v *angle, const void *first,
-                        const void *second, void *out) {
-    f64v square[LONG_WAYS], radius[LONG_WAYS], cosine[LONG_WAYS], sine[LONG_WAYS];
-    half_minus_log64(ways, u + n, square);
-    EACH(ways) radius[k] = sqrt64(square[k]);
+INLINE void reduce_for_normals(size_t n, const int ways, const uint32_t *words, reduced64 *u, u64v *angle) {
+    f64v unit[LONG_WAYS];
+    EACH(ways) {
+        u32v front = load(words, 2 * (n + k)), back = load(words, 2 * (n + k) + 1);
+        angle[n + k] = swap_halves((u64v)zip_high64(front, back));
+        unit[k] = open_unit64((u64v)zip_low64(front, back));
+    }
+    EACH(ways) u[n + k] = reduce64(unit[k]);
+}
+
+INLINE void log_step(size_t n, const int ways, const reduced64 *u, f64v *squares) {
+    half_minus_log64(ways, u + n, squares + n);
+}
+
+/* With registers to spare, the logarithms share this pass. Otherwise an earlier one made the `squares`. */
+INLINE void normal_step(size_t n, const int ways, const reduced64 *u, const f64v *squares, const u64v *angle,
+                        const void *first, const void *second, void *out) {
+    f64v square[WAYS], radius[WAYS], cosine[WAYS], sine[WAYS];
+    if (POLAR_WAYS == WAYS) half_minus_log64(ways, u + n, square);
+    EACH(ways) radius[k] = sqrt64(POLAR_WAYS == WAYS ? square[k] : squares[n + k]);
     polar64(ways, radius, angle + n, cosine, sine);
     EACH(ways) {
         u32v c = (u32v)cosine[k], s = (u32v)sine[k];
@@ -102,16 +117,22 @@ INLINE void normal_step(size_t n, const int ways, const reduced64 *u, const u64v
     }
 }
 
+/* Inlined, this would cost the main loop some of its registers. */
+static __attribute__((noinline)) void last_normals(size_t n, size_t pairs, const f64v *squares, const u64v *angle,
+                                                   const void *first, const void *second, void *out) {
+    for (; n < pairs; n++) normal_step(n, 1, NULL, squares, angle, first, second, out);
+}
+
 TRANSFORM(normal_64) {
     const size_t pairs = steps_for(2 * count, 2);
     reduced64 u[BATCH_VECTORS / 2];
     u64v angle[BATCH_VECTORS / 2];
-    for (size_t n = 0; n < pairs; n++) {
-        u32v front = load(words, 2 * n), back = load(words, 2 * n + 1);
-        angle[n] = swap_halves((u64v)zip_high64(front, back));
-        u[n] = reduce64(open_unit64((u64v)zip_low64(front, back)));
-    }
-    IN_LONG_STEPS(pairs, normal_step, u, angle, first, second, out);
+    f64v squares[BATCH_VECTORS / 2];
+    IN_LONG_STEPS(pairs, reduce_for_normals, words, u, angle);
+    if (POLAR_WAYS < WAYS) IN_LONG_STEPS(pairs, log_step, u, squares);
+    size_t n = 0;
+    for (; n + POLAR_WAYS <= pairs; n += POLAR_WAYS) normal_step(n, POLAR_WAYS, u, squares, angle, first, second, out);
+    if (POLAR_WAYS < WAYS && n < pairs) last_normals(n, pairs, squares, angle, first, second, out);
     return false;
 }
 
@@ -128,6 +149,12 @@ TRANSFORM(exponential_32) {
     return false;
 }
 
+INLINE void reduce_for_exponentials(size_t n, const int ways, const uint32_t *words, reduced64 *u) {
+    f64v unit[LONG_WAYS];
+    EACH(ways) unit[k] = open_unit64((u64v)load(words, n + k));
+    EACH(ways) u[n + k] = reduce64(unit[k]);
+}
+
 INLINE void exponential_step(size_t n, const int ways, const reduced64 *u, const void *scale, void *out) {
     f64v x[LONG_WAYS];
     half_minus_log64(ways, u + n, x);
@@ -138,7 +165,7 @@ INLINE void exponential_step(size_t n, const int ways, const reduced64 *u, const
 TRANSFORM(exponential_64) {
     const size_t vectors = steps_for(2 * count, 1);
     reduced64 u[BATCH_VECTORS];
-    for (size_t n = 0; n < vectors; n++) u[n] = reduce64(open_unit64((u64v)load(words, n)));
+    IN_LONG_STEPS(vectors, reduce_for_exponentials, words, u);
     IN_LONG_STEPS(vectors, exponential_step, u, second, out);
     return false;
 }

@@ -117,13 +117,19 @@ INLINE void scale_batch(const word_place *p, const uint32_t *first, size_t count
     if (left) retry_rejected(p, ranges, is_shared, rejected, left, values);
 }
 
-/* Draws one batch whose elements have their own ranges, and passes it. */
-static void draw_in_ranges(word_place *p, size_t count, const uint64_t *ranges, bool has_wide,
+/* Past this range, most batches hold a doubtful word and a vector pass would be wasted. */
+enum { LONGEST_VECTOR_RANGE = (1 << 22) - 1 };
+
+/* Draws one batch whose elements have their own ranges, none above `longest`, and passes it. */
+static void draw_in_ranges(word_place *p, size_t count, const uint64_t *ranges, uint64_t longest,
                            uint64_t *values) {
+    static const batch_values zeros;
     word_batch room;
     const uint32_t *words = words_on_plane(p, 0, count, &room, already_cached(&room));
-    if (has_wide) scale_batch(p, words, count, ranges, false, true, values);
-    else scale_batch(p, words, count, ranges, false, false, values);
+    const bool vectors = count % GROUP == 0 && longest <= LONGEST_VECTOR_RANGE;
+    if (longest > UINT32_MAX) scale_batch(p, words, count, ranges, false, true, values);
+    else if (!vectors || p->kernels->transform[INTEGERS_64](words, count, &zeros, ranges, values))
+        scale_batch(p, words, count, ranges, false, false, values);
     pass_words(p, count);
 }
 
@@ -135,7 +141,7 @@ static inline void draw_between(word_place *p, size_t count, column lows, column
         uint64_t all = 0;
         for (size_t i = done; i < done + part; i++)
             all |= ranges[i - done] = highs.data[i & highs.mask] - excluded - lows.data[i & lows.mask];
-        draw_in_ranges(p, part, ranges, all > UINT32_MAX, out + done);
+        draw_in_ranges(p, part, ranges, all, out + done);
         for (size_t i = done; i < done + part; i++) out[i] += lows.data[i & lows.mask];
     }
 }
@@ -148,8 +154,7 @@ INLINE void store_above(uint64_t low, const uint64_t *values, size_t count, cons
 static inline void draw_integers(word_place *p, uint64_t low, uint64_t range, int size, size_t count,
                                  char *out) {
     const bool wide = range > UINT32_MAX, never_rejects = (range & (range + 1)) == 0;
-    /* Past this span, most batches hold a doubtful word and the vector pass would be wasted. */
-    const bool vectors = count >= GRANULE / 2 && !wide && (range < 1 << 22 || never_rejects);
+    const bool vectors = count >= GRANULE / 2 && !wide && (range <= LONGEST_VECTOR_RANGE || never_rejects);
     const size_t padded = count < BATCH_WORDS ? in_groups(count) : BATCH_WORDS;
     transform_kernel *transform = p->kernels->transform[size == 8 ? INTEGERS_64 : INTEGERS_32];
     batch_values lows, ranges, values, narrowed;

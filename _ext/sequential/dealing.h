@@ -46,7 +46,7 @@ static void draw_gaps(word_place *p, size_t count, uint64_t length, uint64_t dea
         part = count - done < length - dealt ? count - done : length - dealt;
         for (size_t i = 0; i < part; i++) ranges[done + i] = length - 1 - dealt - i;
     }
-    draw_in_ranges(p, count, ranges, length - 1 > UINT32_MAX, gaps);
+    draw_in_ranges(p, count, ranges, length - 1, gaps);
 }
 
 static inline void next_deck(deck_list *d) {

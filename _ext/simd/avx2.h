@@ -22,6 +22,7 @@ INLINE u32v rotate_left(u32v a, int bits) {
     return (u32v)_mm256_shuffle_epi8((__m256i)a, (__m256i)(bytes << bits | bytes >> (32 - bits)));
 }
 
+INLINE u64v with_high_halves(u64v a, u64v high) { return (u64v)_mm256_blend_epi32((__m256i)a, (__m256i)high, 0xAA); }
 INLINE u64v swap_halves(u64v a) { return (u64v)_mm256_shuffle_epi32((__m256i)a, 0xB1); }
 
 INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm256_mul_epu32((__m256i)a, (__m256i)b); }
@@ -37,6 +38,9 @@ INLINE void multiply_wide(u32v a, u32v b, u32v *high, u32v *low) {
     *low = evens32((u32v)even, (u32v)odd);
 }
 INLINE u32v turn(u32v a) { return (u32v)_mm256_shuffle_epi32((__m256i)a, 0xD8); }
+
+/* This takes only a load port. GCC would keep a plain word in a scalar register, and move it over each time. */
+INLINE u32v load_repeated(const uint32_t *word) { return (u32v)_mm256_broadcast_ss((const float *)word); }
 
 INLINE u64v load_widened(const uint32_t *words) {
     return (u64v)_mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)words));

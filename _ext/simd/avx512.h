@@ -17,6 +17,7 @@ INLINE u32v odds128(u32v a, u32v b) { return (u32v)_mm512_shuffle_i32x4((__m512i
 /* GCC and clang both make one vprold of this. */
 INLINE u32v rotate_left(u32v a, int bits) { return a << bits | a >> (32 - bits); }
 
+INLINE u64v with_high_halves(u64v a, u64v high) { return (a & UINT32_MAX) | high; }
 INLINE u64v swap_halves(u64v a) { return a << 32 | a >> 32; }
 
 INLINE u64v multiply_low64(u64v a, u64v b) { return (u64v)_mm512_mul_epu32((__m512i)a, (__m512i)b); }

@@ -27,6 +27,7 @@ INLINE u32v rotate_left(u32v a, int bits) {
     }
 }
 
+INLINE u64v with_high_halves(u64v a, u64v high) { return (a & UINT32_MAX) | high; }
 INLINE u64v swap_halves(u64v a) { return (u64v)vrev64q_u32((u32v)a); }
 
 INLINE u64v multiply_low64(u64v a, u64v b) {

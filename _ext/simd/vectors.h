@@ -10,6 +10,7 @@
  *   evens128, odds128        every other 16-byte group of two vectors
  *   rotate_left      of each word, by a constant
  *   swap_halves      of each 64-bit lane, which puts a pair's first word high
+ *   with_high_halves the low half of each 64-bit lane, ORed with a lane whose low half is 0
  *   load_widened     half a vector of words, one to a 64-bit lane
  *   sqrt*, min*      IEEE square root; minimum of numbers that are not NaN
  *   choose*          per lane, `set` where the selector's top bit is set, else `clear`
