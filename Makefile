@@ -16,9 +16,10 @@ test: $(VENV)/test-tools build
 	$(BIN)/python -m pytest -n auto
 
 # Other processors, compilers, Pythons and ways to install. .ci/run installs what this needs.
+# The files go in order of name, so the longest, test_builds.py, starts first.
 test-platforms: $(VENV)/test-tools build
 	$(PIP) --group platform-test
-	$(BIN)/python -m pytest -n 2 --dist loadfile --durations 10 tests/platforms
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 10 tests/platforms
 
 lint: $(VENV)/test-tools build
 	$(BIN)/ruff check .

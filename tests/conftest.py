@@ -1,5 +1,6 @@
 import contextlib
 import ctypes
+import gc
 import platform
 
 import pytest
@@ -19,6 +20,9 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=600)
 settings.load_profile("seeded")
+
+# With torch, JAX and Numba loaded, Python's usual pace of collection takes a tenth of the run.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(params=engine.supported_isas())
