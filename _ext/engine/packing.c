@@ -109,24 +109,31 @@ static inline int add_rows(batch *b, const uint64_t *at, const fill_axis *rows, 
     return taken;
 }
 
-/* Whether one kernel can make a row's elements and store them, with no batch in between. */
-static inline bool rows_take_one_pass(const batch *b) {
+/* Whether the kernels can store a row's elements themselves, with no pieces to keep track of. */
+static inline bool rows_are_plain(const batch *b) {
     const fill_job *job = b->job;
-    return cipher_of(job)->run[job->transform] && !job->has_parameters && !job->shift &&
-           job->storage == AS_WORKING && b->consecutive && b->stride[OUT] == b->stored_size;
+    return !job->has_parameters && !job->shift && job->storage == AS_WORKING && b->consecutive &&
+           b->stride[OUT] == b->stored_size;
 }
 
 /* Writes whole batches out of `count` elements, stopping short of a carry in the block number.
  * Returns how many elements it wrote: none from a start inside a block. */
-static inline int64_t write_in_one_pass(const batch *b, const uint64_t *at, int64_t count) {
+static inline int64_t write_plainly(batch *b, const uint64_t *at, int64_t count) {
     const fill_job *job = b->job;
     const int shift = b->block_shift;
     const block_counter first = counter_at(b, at);
     const int64_t most_blocks = smaller(count >> shift, longest_run(first.block));
     const int64_t blocks = most_blocks / BATCH_BLOCKS * BATCH_BLOCKS;
     if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
-    const wanted_memory wanted = contiguous_from(at[OUT]);
-    cipher_of(job)->run[job->transform](&job->source, first, blocks, (void *)(uintptr_t)at[OUT], wanted);
+    char *out = (char *)(uintptr_t)at[OUT];
+    run_kernel *in_one_pass = cipher_of(job)->run[job->transform];
+    if (in_one_pass) in_one_pass(&job->source, first, blocks, out, contiguous_from(at[OUT]));
+    for (int64_t done = 0; !in_one_pass && done < blocks; done += BATCH_BLOCKS) {
+        const block_counter next = {first.block + done, first.offset};
+        cipher_of(job)->run[BITS_32](&job->source, next, BATCH_BLOCKS, b->words, contiguous_from((uintptr_t)out));
+        job->kernels->transform[job->transform](b->words, BATCH_BLOCKS << shift, NULL, NULL, out);
+        out += (BATCH_BLOCKS << shift) * b->stored_size;
+    }
     return blocks << shift;
 }
 
@@ -164,7 +171,7 @@ static __attribute__((noinline)) void fill_in_batches(const fill_job *job, int64
     cursor_start(&c, job, begin);
     batch b;
     batch_start(&b, job);
-    const bool packs = rows_pack(&b), one_pass = rows_take_one_pass(&b);
+    const bool packs = rows_pack(&b), are_plain = rows_are_plain(&b);
     for (int64_t left = end - begin; left > 0;) {
         if (packs && c.position[inner] == 0) {
             /* The last row goes the usual way, which carries into the outer axes. */
@@ -177,7 +184,7 @@ static __attribute__((noinline)) void fill_in_batches(const fill_job *job, int64
             if (packed) continue;
         }
         int64_t count = smaller(left, left_in_row(&c, job));
-        int64_t taken = one_pass ? write_in_one_pass(&b, c.at, count) : 0;
+        int64_t taken = are_plain ? write_plainly(&b, c.at, count) : 0;
         if (!taken)
             taken = b.consecutive ? add_consecutive(&b, c.at, count, count == left)
                                   : add_scattered(&b, c.at, count);
