@@ -127,8 +127,11 @@ static inline int64_t write_plainly(batch *b, const uint64_t *at, int64_t count)
     if (blocks == 0 || at[INDEX] % (1u << shift)) return 0;
     char *out = (char *)(uintptr_t)at[OUT];
     run_kernel *in_one_pass = cipher_of(job)->run[job->transform];
-    if (in_one_pass) in_one_pass(&job->source, first, blocks, out, contiguous_from(at[OUT]));
-    for (int64_t done = 0; !in_one_pass && done < blocks; done += BATCH_BLOCKS) {
+    if (in_one_pass) {
+        in_one_pass(&job->source, first, blocks, out, contiguous_from(at[OUT]));
+        return blocks << shift;
+    }
+    for (int64_t done = 0; done < blocks; done += BATCH_BLOCKS) {
         const block_counter next = {first.block + done, first.offset};
         cipher_of(job)->run[BITS_32](&job->source, next, BATCH_BLOCKS, b->words, contiguous_from((uintptr_t)out));
         job->kernels->transform[job->transform](b->words, BATCH_BLOCKS << shift, NULL, NULL, out);

@@ -155,11 +155,12 @@ static inline void draw_integers(word_place *p, uint64_t low, uint64_t range, in
                                  char *out) {
     const bool wide = range > UINT32_MAX, never_rejects = (range & (range + 1)) == 0;
     const bool vectors = count >= GRANULE / 2 && !wide && (range <= LONGEST_VECTOR_RANGE || never_rejects);
+    const bool takes_top_bits = vectors && size == 1 && never_rejects && range;
     const size_t padded = count < BATCH_WORDS ? in_groups(count) : BATCH_WORDS;
     transform_kernel *transform = p->kernels->transform[size == 8 ? INTEGERS_64 : INTEGERS_32];
     batch_values lows, ranges, values, narrowed;
     word_batch room;
-    if (vectors) {
+    if (vectors && !takes_top_bits) {
         repeat_value(&lows, low, size == 8 ? 8 : 4, padded);
         repeat_value(&ranges, range, size == 8 ? 8 : 4, padded);
     }
@@ -168,7 +169,7 @@ static inline void draw_integers(word_place *p, uint64_t low, uint64_t range, in
         const size_t read = vectors ? in_groups(part) : part;
         const uint32_t *words = words_on_plane(p, 0, read, &room, contiguous_from((uintptr_t)out));
         char *to = part == BATCH_WORDS ? out : (char *)&narrowed;
-        if (vectors && size == 1 && never_rejects && range) {
+        if (takes_top_bits) {
             p->kernels->top_bits_as_bytes(words, part, __builtin_ctzll(range + 1), (uint8_t)low, to);
             if (to != out) memcpy(out, to, part);
             continue;
