@@ -1,6 +1,7 @@
 """What opake.Generator has in common with NumPy's: its uniforms, and any other bit generator."""
 
 import inspect
+import platform
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ calls = st.one_of(
 
 
 class UnfusedNumPy(np.random.Generator):
-    """On an Arm Mac, NumPy's own `uniform` fuses its multiplication and its addition."""
+    """On Arm, NumPy's own `uniform` may fuse its multiplication and its addition."""
 
     def uniform(self, low, high, size=None):
         if isinstance(low, list):
@@ -30,9 +31,12 @@ class UnfusedNumPy(np.random.Generator):
         return np.asarray(values) if size == () else values
 
 
+NUMPY = np.random.Generator if platform.machine() in ("x86_64", "AMD64") else UnfusedNumPy
+
+
 @given(seeds, st.sampled_from([0, 1, 2, 3, 2**34 - 99]), st.lists(calls, max_size=6))
 def test_uniforms_give_numpys_values_and_state(isa, seed, start, sequence):
-    ours, numpys = (kind(Philox4x32(key=seed).advance(start)) for kind in (Generator, UnfusedNumPy))
+    ours, numpys = (kind(Philox4x32(key=seed).advance(start)) for kind in (Generator, NUMPY))
     for method, *arguments in sequence:
         actual, expected = (getattr(rng, method)(*arguments) for rng in (ours, numpys))
         assert type(actual) is type(expected)

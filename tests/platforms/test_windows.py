@@ -73,5 +73,5 @@ def test_a_helper_thread_takes_part_of_a_large_draw(python, tests):
 
 
 def test_the_readme_example(python, tests):
-    example = readme_example() + "print('done')"
-    assert python("-W", "error", "-c", example, cwd=tests) == "done\n"
+    example = readme_example() + "print(noise.shape)"
+    assert python("-W", "error", "-c", example, cwd=tests) == "(3, 128)\n"
