@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import opake
 from opake._backends.cpu import engine
-from opake._privacy import reuse
+from opake._privacy import pace, reuse
 
 settings.register_profile(
     "seeded",
@@ -78,9 +78,10 @@ def _restore_threads():
 
 
 @pytest.fixture(autouse=True)
-def _forget_used_noise():
+def _forget_used_noise_and_samplers():
     """Tests share their secret keys, as no two runs may."""
     reuse.LEDGERS.clear()
+    pace._recent.paces.clear()
 
 
 def pytest_configure(config):
